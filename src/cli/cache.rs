@@ -1,0 +1,50 @@
+//! `ohpack cache`
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::Context;
+use crate::error::Result;
+use crate::store::{self, upkeep};
+use crate::text;
+
+const DAY: u64 = 24 * 60 * 60;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show where the cache is and how large; OHPACK_CACHE_DIR moves it
+    Info,
+    /// Empty the cache, or trim it to an age or a size
+    Prune {
+        /// Remove only what has not been used for this many days
+        #[arg(long, value_name = "DAYS")]
+        older_than: Option<u32>,
+        /// Keep what was used last, up to this size (such as 5GB)
+        #[arg(long, value_name = "SIZE", value_parser = text::parse_size)]
+        max_size: Option<u64>,
+    },
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let location = store::location()?;
+        match self {
+            Self::Info => {
+                let upkeep::Usage { entries, bytes } = upkeep::usage(&location);
+                let path = location.display().to_string();
+                context.print(&json!({"path": path, "entries": entries, "bytes": bytes}), |out| {
+                    writeln!(out, "{path}: {} in {entries} entries", text::size(bytes))
+                })
+            }
+            Self::Prune { older_than, max_size } => {
+                let max_age = older_than.map(|days| Duration::from_secs(u64::from(days) * DAY));
+                let limits = upkeep::Limits { max_age, max_bytes: max_size };
+                let upkeep::Usage { entries, bytes } = upkeep::prune(&location, &limits)?;
+                context.print(&json!({"removed_entries": entries, "removed_bytes": bytes}), |out| {
+                    writeln!(out, "removed {} in {entries} entries", text::size(bytes))
+                })
+            }
+        }
+    }
+}

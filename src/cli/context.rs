@@ -1,0 +1,98 @@
+//! What every command shares: the global flags, the cache, and stdout.
+
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+
+use serde::Serialize;
+
+use crate::error::{Result, error};
+use crate::progress;
+use crate::store::Store;
+use crate::transport::Transports;
+use crate::transport::registry::{Registries, RegistryOptions};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct GlobalArgs {
+    /// Print the result, or the error, as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Print no progress
+    #[arg(short, long, global = true)]
+    quiet: bool,
+    /// How many things to do at once [default: one for each core]
+    #[arg(short, long, global = true, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Use the cache and local files, and never the network
+    #[arg(long, global = true)]
+    offline: bool,
+    #[command(flatten)]
+    registry: RegistryOptions,
+}
+
+pub struct Context {
+    pub json: bool,
+    pub offline: bool,
+    pub jobs: Option<NonZeroUsize>,
+    registry: RegistryOptions,
+}
+
+impl Context {
+    pub fn new(args: GlobalArgs) -> Result<Self> {
+        let GlobalArgs { json, quiet, jobs, offline, registry } = args;
+        progress::set_quiet(quiet);
+        if let Some(jobs) = jobs {
+            // A program that calls `run` twice keeps its first pool.
+            let _ = rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).build_global();
+        }
+        Ok(Self { json, offline, jobs, registry })
+    }
+
+    /// Opens the cache, which cannot be pruned until the result is dropped.
+    pub fn transports(&self) -> Result<Transports> {
+        let store = Store::open()?;
+        let registries = Registries::new(&store, &self.registry, self.offline)?;
+        Ok(Transports { store, registries })
+    }
+
+    /// Prints `result` as JSON, or hands stdout to `plain`.
+    pub fn print(
+        &self,
+        result: &impl Serialize,
+        plain: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<()> {
+        if self.json { print_json(result) } else { print(plain) }
+    }
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(|out| {
+        serde_json::to_writer_pretty(&mut *out, value)?;
+        writeln!(out)
+    })
+}
+
+/// Buffers stdout. A closed pipe becomes the error that ends a command quietly.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = io::BufWriter::with_capacity(64 << 10, Stdout(io::stdout().lock()));
+    Ok(write(&mut out).and_then(|()| out.flush())?)
+}
+
+struct Stdout(io::StdoutLock<'static>);
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes).map_err(mark_closed)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush().map_err(mark_closed)
+    }
+}
+
+fn mark_closed(fault: io::Error) -> io::Error {
+    match fault.kind() {
+        io::ErrorKind::BrokenPipe => error!(ClosedPipe, "stdout was closed").into(),
+        _ => fault,
+    }
+}

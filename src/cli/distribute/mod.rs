@@ -1,0 +1,15 @@
+//! Commands that move images to registries.
+
+use std::process::ExitCode;
+
+use super::Context;
+use crate::error::Result;
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+impl Command {
+    pub fn run(self, _context: &Context) -> Result<ExitCode> {
+        match self {}
+    }
+}

@@ -1,0 +1,98 @@
+//! The command line: one small file for each command, which parses arguments, calls the library
+//! and prints. Results go to stdout; progress, warnings and plain errors to stderr.
+
+mod cache;
+mod context;
+mod distribute;
+mod execute;
+mod look;
+mod workspace;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use context::{Context, GlobalArgs};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::progress;
+
+const EXAMPLES: &str = "Examples:
+  ohpack init                                  write ohpack.toml
+  ohpack build ohpack.toml -o oci:image        build it into an OCI layout
+  ohpack build ohpack.toml --base alpine --load";
+
+/// Build a portable toolbox for AI-agent sandboxes, and lay it over any container image.
+#[derive(Parser)]
+#[command(name = "ohpack", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: GlobalArgs,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Distribute(distribute::Command),
+    #[command(flatten)]
+    Look(look::Command),
+    #[command(flatten)]
+    Execute(execute::Command),
+    #[command(flatten)]
+    Workspace(workspace::Command),
+    /// Show the cache's size, or make it smaller
+    #[command(subcommand)]
+    Cache(cache::Command),
+}
+
+/// Runs the command line in `args`, whose first item is the program's name.
+pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let args: Vec<OsString> = args.into_iter().collect();
+    let Cli { command, global } = match Cli::try_parse_from(&args) {
+        Ok(cli) => cli,
+        Err(usage) => return report_usage(&usage, &args),
+    };
+
+    let json = global.json;
+    let outcome = Context::new(global).and_then(|context| command.run(&context));
+    outcome.unwrap_or_else(|error| report(&error, json))
+}
+
+impl Command {
+    fn run(self, context: &Context) -> Result<ExitCode> {
+        match self {
+            Self::Distribute(command) => return command.run(context),
+            Self::Look(command) => return command.run(context),
+            Self::Execute(command) => return command.run(context),
+            Self::Workspace(command) => return command.run(context),
+            Self::Cache(command) => command.run(context)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn report(error: &Error, json: bool) -> ExitCode {
+    if error.kind() == ErrorKind::ClosedPipe {
+        return ExitCode::SUCCESS;
+    }
+    progress::print(&format!("error: {}", error.describe()));
+    if json {
+        // The message is on stderr already, should stdout be closed.
+        let _ = context::print_json(&error.to_json());
+    }
+    ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
+}
+
+fn report_usage(usage: &clap::Error, args: &[OsString]) -> ExitCode {
+    let _ = usage.print();
+    let wants_json = args.iter().take_while(|arg| *arg != "--").any(|arg| arg == "--json");
+    if wants_json && usage.use_stderr() {
+        let text = usage.to_string();
+        let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        let _ = context::print_json(&Error::new(ErrorKind::Usage, cause).to_json());
+    }
+    ExitCode::from(usage.exit_code() as u8)
+}

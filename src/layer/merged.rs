@@ -1,0 +1,141 @@
+//! The file system that a stack of layers adds up to, as a runtime would mount it.
+
+use std::collections::BTreeMap;
+
+use super::{Kind, Listed, Listing, OPAQUE_WHITEOUT};
+use crate::path::ImagePath;
+use crate::tree::{Attributes, WHITEOUT};
+
+/// Where in the stack an entry stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Position {
+    pub layer: usize,
+    pub index: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct MergedEntry {
+    /// Never a hard link: one takes the kind, size and attributes of the file it names.
+    pub kind: Kind,
+    pub size: u64,
+    pub attributes: Attributes,
+    /// The layer that put this path here.
+    pub layer: usize,
+    /// The tar entry that holds the contents. `None` for a directory that is only implied.
+    pub source: Option<Position>,
+}
+
+#[derive(Debug, Default)]
+pub struct Merged {
+    entries: BTreeMap<ImagePath, MergedEntry>,
+    layers: usize,
+}
+
+impl Merged {
+    /// Lays one more layer on top.
+    pub fn apply(&mut self, listing: &Listing) {
+        // Whiteouts act on lower layers only, wherever they stand in their own.
+        let is_whiteout = |listed: &Listed| listed.path.name().starts_with(WHITEOUT);
+        for listed in listing.entries.iter().filter(|listed| is_whiteout(listed)) {
+            self.white_out(&listed.path);
+        }
+        for (index, listed) in listing.entries.iter().enumerate() {
+            if !is_whiteout(listed) && !listed.path.is_root() {
+                self.add(listed, Position { layer: self.layers, index });
+            }
+        }
+        self.layers += 1;
+    }
+
+    pub fn get(&self, path: &ImagePath) -> Option<&MergedEntry> {
+        self.entries.get(path)
+    }
+
+    /// The real path and entry that `path` leads to through every symlink.
+    pub fn follow(&self, path: &ImagePath) -> Option<(ImagePath, &MergedEntry)> {
+        let real = path.resolve(|link| self.read_link(link))?;
+        self.get(&real).map(|entry| (real, entry))
+    }
+
+    pub fn read_link(&self, path: &ImagePath) -> Option<Vec<u8>> {
+        match &self.get(path)?.kind {
+            Kind::Symlink(target) => Some(target.clone()),
+            _ => None,
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&ImagePath, &MergedEntry)> {
+        self.entries.iter()
+    }
+
+    /// Everything below `directory`, at any depth.
+    pub fn under<'a>(
+        &'a self,
+        directory: &'a ImagePath,
+    ) -> impl Iterator<Item = (&'a ImagePath, &'a MergedEntry)> {
+        let onwards = self.entries.range::<ImagePath, _>(directory.onwards());
+        onwards.take_while(move |(path, _)| path.starts_with(directory))
+    }
+
+    fn white_out(&mut self, marker: &ImagePath) {
+        let Some(marker) = self.locate(marker) else { return };
+        if marker.name() == OPAQUE_WHITEOUT {
+            self.empty(&marker.parent());
+        } else {
+            let hidden = marker.parent().join(&marker.name()[WHITEOUT.len()..]);
+            self.empty(&hidden);
+            self.entries.remove(&hidden);
+        }
+    }
+
+    fn add(&mut self, listed: &Listed, position: Position) {
+        let Some(path) = self.locate(&listed.path) else { return };
+        let layer = position.layer;
+        let entry = match &listed.kind {
+            Kind::HardLink(first) => match self.locate(first).and_then(|first| self.get(&first)) {
+                Some(first) => MergedEntry { layer, ..first.clone() },
+                None => return,
+            },
+            kind => MergedEntry {
+                kind: kind.clone(),
+                size: listed.size,
+                attributes: listed.attributes.clone(),
+                layer,
+                source: Some(position),
+            },
+        };
+
+        self.imply_parents(&path, layer);
+        if entry.kind != Kind::Directory {
+            self.empty(&path);
+        }
+        self.entries.insert(path, entry);
+    }
+
+    /// Where an entry of this name lands: its parent may lead through symlinks.
+    fn locate(&self, path: &ImagePath) -> Option<ImagePath> {
+        match self.get(&path.parent()) {
+            Some(parent) if parent.kind == Kind::Directory => Some(path.clone()),
+            _ => path.resolve_parent(|link| self.read_link(link)),
+        }
+    }
+
+    fn imply_parents(&mut self, path: &ImagePath, layer: usize) {
+        for parent in path.ancestors() {
+            if self.get(&parent).is_some_and(|present| present.kind == Kind::Directory) {
+                break;
+            }
+            let attributes = Attributes::with_mode(0o755);
+            let implied =
+                MergedEntry { kind: Kind::Directory, size: 0, attributes, layer, source: None };
+            self.entries.insert(parent, implied);
+        }
+    }
+
+    fn empty(&mut self, directory: &ImagePath) {
+        let doomed: Vec<ImagePath> = self.under(directory).map(|(path, _)| path.clone()).collect();
+        for path in &doomed {
+            self.entries.remove(path);
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Turning a tree into a layer in the cache, in one pass, unless it is there already.
+
+use std::hash::{Hash, Hasher};
+use std::io::{self, Write};
+
+use serde::{Deserialize, Serialize};
+
+use super::compress::BlockCompressor;
+use super::tar_writer::TarWriter;
+use super::{Compression, OPAQUE_WHITEOUT};
+use crate::digest::{Digest, HashingWriter};
+use crate::error::Result;
+use crate::path::ImagePath;
+use crate::progress::Task;
+use crate::store::{Store, StoredBlob};
+use crate::text;
+use crate::tree::Tree;
+
+/// Rename this bucket with any change to the bytes that a tree turns into.
+const LAYERS: &str = "layers-1";
+
+/// A layer this small is made faster than its line of progress is read.
+const WORTH_MENTIONING: u64 = 1 << 20;
+
+#[derive(Clone)]
+pub struct LayerWriter {
+    pub store: Store,
+    pub compression: Compression,
+    /// The time of every entry that has none of its own.
+    pub mtime: u64,
+}
+
+pub struct WrittenLayer {
+    pub blob: StoredBlob,
+    pub diff_id: Digest,
+    pub compression: Compression,
+    pub cached: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Made {
+    blob: Digest,
+    diff_id: Digest,
+}
+
+impl LayerWriter {
+    /// `opaque` names a directory whose contents in lower layers are to be hidden.
+    pub fn write(
+        &self,
+        name: &str,
+        tree: &Tree,
+        opaque: Option<&ImagePath>,
+    ) -> Result<WrittenLayer> {
+        let compression = self.compression;
+        let key = self.key(tree, opaque);
+        if let Some(Made { blob, diff_id }) = self.store.record(LAYERS, &key)
+            && let Some(blob) = self.store.blob(&blob)
+        {
+            return Ok(WrittenLayer { blob, diff_id, compression, cached: true });
+        }
+
+        let size = tree.size();
+        let task = Task::bytes(format_args!("layer {name}"), size);
+        let (blob, diff_id) = self.stream(tree, opaque, &task)?;
+        self.store.put_record(LAYERS, &key, &Made { blob: blob.digest, diff_id })?;
+
+        if size >= WORTH_MENTIONING {
+            task.finish(format_args!("{} packed to {}", text::size(size), text::size(blob.size)));
+        }
+        Ok(WrittenLayer { blob, diff_id, compression, cached: false })
+    }
+
+    fn stream(
+        &self,
+        tree: &Tree,
+        opaque: Option<&ImagePath>,
+        task: &Task,
+    ) -> Result<(StoredBlob, Digest)> {
+        let threads = rayon::current_num_threads();
+        let compressor = BlockCompressor::new(self.store.writer()?, self.compression, threads);
+        let mut tar = TarWriter::new(HashingWriter::new(compressor), self.mtime);
+
+        for (path, entry) in tree.iter() {
+            tar.append(path, entry)?;
+            if Some(path) == opaque {
+                tar.marker(&path.join(OPAQUE_WHITEOUT))?;
+            }
+            task.advance(entry.size());
+        }
+
+        let (compressor, diff_id) = tar.finish()?.finish();
+        Ok((compressor.finish()?.finish()?, diff_id))
+    }
+
+    /// Covers all that decides the layer's bytes, without reading any file.
+    fn key(&self, tree: &Tree, opaque: Option<&ImagePath>) -> Digest {
+        let mut hasher = KeyHasher(HashingWriter::new(io::sink()));
+        (self.compression, self.mtime, opaque).hash(&mut hasher);
+        for (path, entry) in tree.iter() {
+            (path, &entry.attributes, entry.content(), entry.target()).hash(&mut hasher);
+        }
+        hasher.0.finish().1
+    }
+}
+
+/// Feeds `Hash` into SHA-256. Another compiler may give other keys, which costs only a rebuild.
+struct KeyHasher(HashingWriter<io::Sink>);
+
+impl Hasher for KeyHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        let _ = self.0.write_all(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0.written()
+    }
+}

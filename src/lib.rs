@@ -1,0 +1,46 @@
+//! ohpack builds a toolbox as one self-contained prefix and lays it over any container image.
+//!
+//! The command line is the interface, and [`run`] is the whole of the library's. Modules are
+//! listed by level below, and each imports only from its own level and those above it.
+
+// Vocabulary
+mod digest;
+mod error;
+mod path;
+mod platform;
+mod program;
+mod progress;
+mod staging;
+mod text;
+
+// What is asked for, and what is kept
+mod recipe;
+mod store;
+mod tree;
+
+// File formats
+mod layer;
+
+// Images
+mod engine;
+mod image;
+mod transport;
+
+// Making a prefix
+mod sbom;
+mod toolbox;
+
+// Jobs
+mod inspect;
+mod overlay;
+mod publish;
+mod sandbox;
+mod workspace;
+
+// Front ends
+mod cli;
+mod report;
+mod serve;
+mod tui;
+
+pub use cli::run;

@@ -1,0 +1,99 @@
+//! The cache: blobs named by their digest, and records that remember how to get to them.
+//!
+//! Everything is published by rename and checked before it is trusted, so a crash or a full disk
+//! costs only the work in hand. Users share a lock that pruning takes alone.
+
+mod blobs;
+mod records;
+mod stamp;
+pub mod upkeep;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use blobs::StoredBlob;
+pub use stamp::Stamp;
+
+use crate::digest::Digest;
+use crate::error::{Error, Result, error};
+use crate::progress;
+use crate::staging::{self, StagedDir};
+
+/// The cache's format. Another format lives in another directory beside this one.
+const FORMAT: &str = "v1";
+
+#[derive(Clone)]
+pub struct Store {
+    root: Arc<Path>,
+    _in_use: Arc<File>,
+}
+
+impl Store {
+    /// Opens the cache that the environment names.
+    pub fn open() -> Result<Self> {
+        Self::at(&location()?)
+    }
+
+    pub fn at(location: &Path) -> Result<Self> {
+        let root = std::path::absolute(location)?.join(FORMAT);
+        let lock = open_lock(&root)?;
+        if lock.try_lock_shared().is_err() {
+            progress::note("waiting for the cache to be pruned");
+            lock.lock_shared()?;
+        }
+
+        let store = Self { root: root.into(), _in_use: Arc::new(lock) };
+        staging::sweep(&store.directory("tmp")?);
+        Ok(store)
+    }
+
+    /// A directory of the cache, created if it is missing.
+    pub fn directory(&self, name: &str) -> Result<PathBuf> {
+        let path = self.root.join(name);
+        fs_err::create_dir_all(&path).map_err(unusable)?;
+        Ok(path)
+    }
+
+    /// A private directory that is gone once dropped, or after a crash.
+    pub fn scratch(&self) -> Result<StagedDir> {
+        StagedDir::within(&self.root.join("tmp"), 0o700)
+    }
+
+    /// A lasting directory for another program's state, held by one process at a time.
+    pub fn state(&self, bucket: &str, key: &Digest) -> Result<StateDir> {
+        let path = self.directory(&format!("state/{bucket}/{}", key.hex()))?;
+        let lock = fs_err::File::open(&path)?.into_file();
+        lock.lock()?;
+        mark_used(&lock);
+        Ok(StateDir { path, _lock: lock })
+    }
+}
+
+pub struct StateDir {
+    pub path: PathBuf,
+    _lock: File,
+}
+
+pub fn location() -> Result<PathBuf> {
+    let set = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    set("OHPACK_CACHE_DIR")
+        .or_else(|| Some(set("XDG_CACHE_HOME")?.join("ohpack")))
+        .or_else(|| Some(std::env::home_dir()?.join(".cache/ohpack")))
+        .ok_or_else(|| error!(Io, "there is no home directory to keep the cache in"))
+        .map_err(unusable)
+}
+
+fn open_lock(root: &Path) -> Result<File> {
+    fs_err::create_dir_all(root).map_err(unusable)?;
+    Ok(fs_err::File::open(root).map_err(unusable)?.into_file())
+}
+
+/// Pruning goes by modification time. A failure here only makes an entry look older.
+fn mark_used(file: &File) {
+    let _ = file.set_modified(std::time::SystemTime::now());
+}
+
+fn unusable(cause: impl Into<Error>) -> Error {
+    cause.into().help("set OHPACK_CACHE_DIR to a directory that you can write to, with room in it")
+}

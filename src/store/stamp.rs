@@ -1,0 +1,41 @@
+//! Knowing that a file is unchanged without reading it.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+/// Differs after any write: a program can put the modification time back, but not the change time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stamp {
+    device: u64,
+    inode: u64,
+    size: u64,
+    modified: (i64, i64),
+    changed: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+            size: metadata.len(),
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+
+    /// Waits until the file system's clock has moved past this stamp. Until then a second write
+    /// could leave the stamp as it is.
+    pub fn settle(&self) {
+        let (seconds, nanoseconds) = self.changed;
+        let tick =
+            if nanoseconds == 0 { Duration::from_secs(2) } else { Duration::from_millis(20) };
+        let changed = UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanoseconds as u32);
+        if let Ok(age) = SystemTime::now().duration_since(changed) {
+            std::thread::sleep(tick.saturating_sub(age));
+        }
+    }
+}
