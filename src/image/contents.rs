@@ -1,24 +1,56 @@
 //! The files in an image. A layer is read once: what it holds is cached under its digest.
 
-use std::io::Read;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Read};
+use std::path::Path;
+use std::thread;
 
 use rayon::prelude::*;
 
 use super::{Image, Layer};
-use crate::error::{Context, Result};
-use crate::layer::{Listing, Merged, Pack, decompress, read_entries};
+use crate::digest;
+use crate::error::{Error, ErrorKind, Result};
+use crate::layer::{
+    Allowance, Extracted, Extraction, Listed, Listing, Merged, Pack, Position, ReadAhead,
+    decompress, read_entries,
+};
 use crate::path::ImagePath;
 use crate::progress::Task;
 use crate::store::Store;
 
 const LISTINGS: &str = "listings-1";
 
+/// A smaller blob is read before threads could be started for it.
+const WORTH_THREADS: u64 = 1 << 20;
+
 impl Layer {
     pub fn listing(&self, store: &Store) -> Result<Listing> {
-        if let Some(listing) = store.record(LISTINGS, &self.digest()) {
-            return Ok(listing);
+        match self.cached_listing(store) {
+            Some(listing) => Ok(listing),
+            None => self.list(store, &|_| (), |_, _| Ok(())),
         }
-        let listing = self.read_tar(|tar| Listing::read(tar))?;
+    }
+
+    pub fn cached_listing(&self, store: &Store) -> Option<Listing> {
+        store.record(LISTINGS, &self.digest())
+    }
+
+    /// Reads the listing afresh and caches it. `visit` sees each entry on the way, and `on_read`
+    /// each number of the blob's bytes.
+    pub fn list(
+        &self,
+        store: &Store,
+        on_read: &(dyn Fn(u64) + Sync),
+        mut visit: impl FnMut(&Listed, &mut dyn Read) -> Result<()>,
+    ) -> Result<Listing> {
+        let mut listing = Listing::default();
+        self.read_watched(on_read, |tar| {
+            self.visit_entries(tar, |listed, contents| {
+                visit(&listed, contents)?;
+                listing.entries.push(listed);
+                Ok(())
+            })
+        })?;
         store.put_record(LISTINGS, &self.digest(), &listing)?;
         Ok(listing)
     }
@@ -31,12 +63,69 @@ impl Layer {
         }
     }
 
+    /// [`read_entries`], which refuses an oversized file by its header, before it is inflated.
+    pub fn visit_entries(
+        &self,
+        tar: impl Read,
+        mut visit: impl FnMut(Listed, &mut dyn Read) -> Result<()>,
+    ) -> Result<()> {
+        let mut allowance = Allowance::expansion(self.blob.descriptor.size)?;
+        read_entries(tar, |listed, contents| {
+            allowance.spend(listed.size)?;
+            visit(listed, contents)
+        })
+    }
+
     /// Hands the uncompressed tar to `consume`, with progress, and names the blob in any error.
     pub fn read_tar<T>(&self, consume: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
-        let label = format!("reading layer {}", self.digest().short());
-        let task = Task::bytes(label, self.blob.descriptor.size);
-        let read = || consume(&mut decompress(task.track(self.blob.open()?))?);
-        read().context(|| format!("layer {}", self.digest()))
+        self.read_watched(&|_| (), consume)
+    }
+
+    fn read_watched<T>(
+        &self,
+        on_read: &(dyn Fn(u64) + Sync),
+        consume: impl FnOnce(&mut dyn Read) -> Result<T>,
+    ) -> Result<T> {
+        let size = self.blob.descriptor.size;
+        let task = Task::bytes(format_args!("reading layer {}", self.digest().short()), size);
+
+        let outcome = thread::scope(|scope| {
+            let blob = Watched { reader: task.track(self.blob.open()?), on_read };
+            let allowance = Allowance::expansion(size)?;
+            if size < WORTH_THREADS {
+                return consume(&mut allowance.meter(decompress(blob)?));
+            }
+            let tar = decompress(ReadAhead::spawn(scope, blob)?)?;
+            consume(&mut allowance.meter(ReadAhead::spawn(scope, tar)?))
+        });
+        outcome.map_err(|fault| self.blame(fault))
+    }
+
+    /// Damage trips the decoder long before the digest is checked, so the digest is asked first.
+    fn blame(&self, fault: Error) -> Error {
+        let check = || Ok(digest::copy(&mut self.blob.open()?, &mut io::sink())?);
+        let checked: Option<Result<u64>> = (fault.kind() == ErrorKind::Image).then(check);
+        let fault = match checked {
+            Some(Err(cause)) if cause.kind() == ErrorKind::DigestMismatch => cause,
+            _ => fault,
+        };
+
+        let digest = self.digest();
+        if fault.to_string().contains(&digest.hex()) {
+            return fault;
+        }
+        fault.context(format_args!("layer {digest}")).detail("blob", digest)
+    }
+}
+
+struct Watched<'a, R> {
+    reader: R,
+    on_read: &'a (dyn Fn(u64) + Sync),
+}
+
+impl<R: Read> Read for Watched<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.reader.read(buffer).inspect(|&count| (self.on_read)(count as u64))
     }
 }
 
@@ -54,18 +143,52 @@ impl Image {
         let Some(source) = merged.follow(path).and_then(|(_, entry)| entry.source) else {
             return Ok(None);
         };
-
-        let mut bytes = Vec::new();
-        let mut index = 0;
-        self.layers[source.layer].read_tar(|tar| {
-            read_entries(tar, |_, contents| {
-                if index == source.index {
-                    contents.read_to_end(&mut bytes)?;
-                }
-                index += 1;
-                Ok(())
-            })
+        let mut read = self.read_each([source], |_, contents| {
+            let mut bytes = Vec::new();
+            contents.read_to_end(&mut bytes)?;
+            Ok(bytes)
         })?;
-        Ok(Some(bytes))
+        Ok(read.pop())
+    }
+
+    /// Calls `read` with the contents of each of `wanted`, in one pass over their layers.
+    pub fn read_each<T: Send>(
+        &self,
+        wanted: impl IntoIterator<Item = Position>,
+        read: impl Fn(Position, &mut dyn Read) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let mut by_layer: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
+        for Position { layer, index } in wanted {
+            by_layer.entry(layer).or_default().insert(index);
+        }
+
+        let read_layer = |(layer, indices): (usize, BTreeSet<usize>)| {
+            let mut results = Vec::new();
+            let mut index = 0;
+            self.layers[layer].read_tar(|tar| {
+                read_entries(tar, |_, contents| {
+                    if indices.contains(&index) {
+                        results.push(read(Position { layer, index }, contents)?);
+                    }
+                    index += 1;
+                    Ok(())
+                })
+            })?;
+            Ok(results)
+        };
+        let results: Vec<Vec<T>> =
+            by_layer.into_par_iter().map(read_layer).collect::<Result<_>>()?;
+        Ok(results.into_iter().flatten().collect())
+    }
+
+    /// Unpacks the root file system into `destination`, which must be new or empty.
+    pub fn extract(&self, store: &Store, destination: &Path) -> Result<Extracted> {
+        self.complete(Extraction::begin(self.merged(store)?.iter(), destination)?)
+    }
+
+    /// Gives an extraction of this image's files their contents, and finishes it.
+    pub fn complete(&self, extraction: Extraction) -> Result<Extracted> {
+        self.read_each(extraction.wanted(), |source, contents| extraction.write(source, contents))?;
+        extraction.finish()
     }
 }

@@ -2,6 +2,8 @@
 
 use std::io::{self, BufReader, Cursor, Read};
 
+use crate::error::{Error, error};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Codec {
     Plain,
@@ -32,8 +34,25 @@ pub fn decompress<'a>(mut reader: impl Read + Send + 'a) -> io::Result<Box<dyn R
     let whole = BufReader::with_capacity(256 << 10, Cursor::new(head).chain(reader));
     Ok(match codec {
         Codec::Plain => Box::new(whole),
-        Codec::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(whole)),
-        Codec::Zstd => Box::new(zstd::Decoder::with_buffer(whole)?),
-        Codec::Xz => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(whole)),
+        Codec::Gzip => Box::new(Decoded(flate2::bufread::MultiGzDecoder::new(whole))),
+        Codec::Zstd => Box::new(Decoded(zstd::Decoder::with_buffer(whole)?)),
+        Codec::Xz => Box::new(Decoded(liblzma::bufread::XzDecoder::new_multi_decoder(whole))),
     })
+}
+
+/// Tells a decoder's complaints from the faults of what it reads.
+struct Decoded<R>(R);
+
+impl<R: Read> Read for Decoded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        use io::ErrorKind::{InvalidData, InvalidInput, Other, UnexpectedEof};
+
+        self.0.read(buffer).map_err(|fault| match fault.kind() {
+            _ if fault.get_ref().is_some_and(|inner| inner.is::<Error>()) => fault,
+            InvalidData | InvalidInput | Other | UnexpectedEof => {
+                error!(Image, "it cannot be decompressed: {fault}").into()
+            }
+            _ => fault,
+        })
+    }
 }

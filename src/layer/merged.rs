@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{Kind, Listed, Listing, OPAQUE_WHITEOUT};
+use super::{Kind, Listed, Listing, Whiteout};
 use crate::path::ImagePath;
 use crate::tree::{Attributes, WHITEOUT};
 
 /// Where in the stack an entry stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position {
     pub layer: usize,
     pub index: usize,
@@ -25,7 +25,8 @@ pub struct MergedEntry {
     pub source: Option<Position>,
 }
 
-#[derive(Debug, Default)]
+/// Every entry's parent is a directory in the tree.
+#[derive(Clone, Debug, Default)]
 pub struct Merged {
     entries: BTreeMap<ImagePath, MergedEntry>,
     layers: usize,
@@ -34,14 +35,14 @@ pub struct Merged {
 impl Merged {
     /// Lays one more layer on top.
     pub fn apply(&mut self, listing: &Listing) {
-        // Whiteouts act on lower layers only, wherever they stand in their own.
-        let is_whiteout = |listed: &Listed| listed.path.name().starts_with(WHITEOUT);
-        for listed in listing.entries.iter().filter(|listed| is_whiteout(listed)) {
-            self.white_out(&listed.path);
-        }
         for (index, listed) in listing.entries.iter().enumerate() {
-            if !is_whiteout(listed) && !listed.path.is_root() {
-                self.add(listed, Position { layer: self.layers, index });
+            let Some(path) = self.locate(&listed.path).filter(|path| !path.is_root()) else {
+                continue;
+            };
+            match Whiteout::named(&path) {
+                Some(whiteout) => self.white_out(&whiteout),
+                None if path.components().any(|name| name.starts_with(WHITEOUT)) => {}
+                None => self.add(path, listed, Position { layer: self.layers, index }),
             }
         }
         self.layers += 1;
@@ -77,24 +78,36 @@ impl Merged {
         onwards.take_while(move |(path, _)| path.starts_with(directory))
     }
 
-    fn white_out(&mut self, marker: &ImagePath) {
-        let Some(marker) = self.locate(marker) else { return };
-        if marker.name() == OPAQUE_WHITEOUT {
-            self.empty(&marker.parent());
-        } else {
-            let hidden = marker.parent().join(&marker.name()[WHITEOUT.len()..]);
-            self.empty(&hidden);
-            self.entries.remove(&hidden);
+    /// A whiteout acts on lower layers only, wherever it stands in its own.
+    fn white_out(&mut self, whiteout: &Whiteout) {
+        let (top, itself) = match whiteout {
+            Whiteout::Path(path) => (path, self.entries.get_key_value(path)),
+            Whiteout::ContentsOf(directory) => (directory, None),
+        };
+        let covered: Vec<_> = itself.into_iter().chain(self.under(top)).collect();
+
+        let mut doomed = Vec::new();
+        let mut last_kept: Option<&ImagePath> = None;
+        for (path, entry) in covered.into_iter().rev() {
+            if entry.layer == self.layers || last_kept.is_some_and(|kept| kept.starts_with(path)) {
+                last_kept = Some(path);
+            } else {
+                doomed.push(path.clone());
+            }
+        }
+        for path in &doomed {
+            self.entries.remove(path);
         }
     }
 
-    fn add(&mut self, listed: &Listed, position: Position) {
-        let Some(path) = self.locate(&listed.path) else { return };
+    fn add(&mut self, path: ImagePath, listed: &Listed, position: Position) {
         let layer = position.layer;
         let entry = match &listed.kind {
             Kind::HardLink(first) => match self.locate(first).and_then(|first| self.get(&first)) {
-                Some(first) => MergedEntry { layer, ..first.clone() },
-                None => return,
+                Some(first) if first.kind != Kind::Directory => {
+                    MergedEntry { layer, ..first.clone() }
+                }
+                _ => return,
             },
             kind => MergedEntry {
                 kind: kind.clone(),
@@ -106,10 +119,10 @@ impl Merged {
         };
 
         self.imply_parents(&path, layer);
-        if entry.kind != Kind::Directory {
+        let is_directory = entry.kind == Kind::Directory;
+        if self.entries.insert(path.clone(), entry).is_some() && !is_directory {
             self.empty(&path);
         }
-        self.entries.insert(path, entry);
     }
 
     /// Where an entry of this name lands: its parent may lead through symlinks.

@@ -2,17 +2,23 @@
 
 mod compress;
 mod decompress;
+mod extract;
+mod limits;
 mod listing;
 mod merged;
 mod pack;
+mod read_ahead;
 mod tar_writer;
 mod write;
 
 pub use compress::Compression;
 pub use decompress::{Codec, decompress};
-pub use listing::{Kind, Listed, Listing, read_entries};
-pub use merged::Merged;
+pub use extract::{Extracted, Extraction};
+pub use limits::Allowance;
+pub use listing::{Kind, Listed, Listing, Whiteout, read_entries};
+pub use merged::{Merged, MergedEntry, Position};
 pub use pack::Pack;
+pub use read_ahead::ReadAhead;
 pub use write::{LayerWriter, WrittenLayer};
 
 /// In a directory, hides everything that lower layers put there.

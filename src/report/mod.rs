@@ -1,1 +1,4 @@
-//! Reserved.
+//! What was found in an image, put into words for a terminal or a page. Whatever came from the
+//! image stays text in both.
+
+pub mod listing;

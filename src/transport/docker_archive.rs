@@ -63,12 +63,15 @@ fn read_image(archive: &Archive, saved: &Saved) -> Result<Image> {
     Ok(Image::from_parts(Blob::in_memory(media::CONFIG, bytes), config, layers, Annotations::new()))
 }
 
-/// The archive gives no digests: a plain layer's is its diff ID, and a compressed one is hashed.
+/// The archive gives no digests. A plain layer's is its diff ID; a compressed one is hashed, unless
+/// it is named after its digest.
 fn read_layer(archive: &Archive, name: &str, diff_id: Digest) -> Result<Layer> {
     let member = archive.member(name).ok_or_else(|| missing(name))?;
     let codec = sniff(member.clone())?;
-    let digest = match codec {
-        Codec::Plain => diff_id,
+    let hex = name.strip_prefix("blobs/sha256/").or(name.strip_suffix(".tar.gz"));
+    let digest = match (codec, hex.and_then(|hex| Digest::from_hex(hex).ok())) {
+        (Codec::Plain, _) => diff_id,
+        (_, Some(named)) if named != diff_id => named,
         _ => Digest::of_reader(member.clone())?,
     };
     let descriptor = Descriptor::new(media::of_layer(codec), digest, member.size);

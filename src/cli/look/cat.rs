@@ -1,0 +1,54 @@
+//! `ohpack cat`
+
+use std::io;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+
+use super::{Context, Subject, image_path};
+use crate::cli::context;
+use crate::error::Result;
+use crate::path::ImagePath;
+use crate::transport::Transports;
+
+const EXAMPLES: &str = "Examples:
+  ohpack cat alpine:3.22 /etc/os-release
+  ohpack cat oci:image /etc/passwd --layer 0      as it was before later layers";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    subject: Subject,
+    /// A file in the image; symlinks are followed inside it
+    #[arg(value_parser = image_path())]
+    path: ImagePath,
+    /// Leave out the layers above this one; the lowest is 0
+    #[arg(long, value_name = "N")]
+    layer: Option<usize>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context, transports: &Transports) -> Result<()> {
+        let surveyed = self.subject.survey(transports)?.up_to(self.layer)?;
+        let (path, entry) = surveyed.file(&self.path)?;
+        if !context.json {
+            return surveyed
+                .read(entry, |file| context::print(|out| io::copy(file, out).map(drop)));
+        }
+
+        let mut bytes = Vec::new();
+        surveyed.read(entry, |file| Ok(file.read_to_end(&mut bytes)?))?;
+        let (encoding, content) = match String::from_utf8(bytes) {
+            Ok(text) => ("utf-8", text),
+            Err(binary) => ("base64", BASE64_STANDARD.encode(binary.as_bytes())),
+        };
+        context::print_json(&json!({
+            "path": path,
+            "size": entry.size,
+            "digest": surveyed.digest(entry),
+            "encoding": encoding,
+            "content": content,
+        }))
+    }
+}

@@ -1,0 +1,51 @@
+//! `ohpack extract`
+
+use std::path::PathBuf;
+
+use super::{Context, Subject, image_path};
+use crate::error::Result;
+use crate::layer::Extracted;
+use crate::path::ImagePath;
+use crate::transport::Transports;
+use crate::{progress, text};
+
+const EXAMPLES: &str = "Examples:
+  ohpack extract oci:image rootfs
+  ohpack extract oci:image out /etc /openhands/bin      only these, as out/etc and so on";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    subject: Subject,
+    /// A new or empty directory
+    #[arg(value_name = "DIR")]
+    destination: PathBuf,
+    /// What to unpack [default: everything]
+    #[arg(value_name = "PATH", value_parser = image_path())]
+    paths: Vec<ImagePath>,
+    /// Leave out the layers above this one; the lowest is 0
+    #[arg(long, value_name = "N")]
+    layer: Option<usize>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context, transports: &Transports) -> Result<()> {
+        let surveyed = self.subject.survey(transports)?.up_to(self.layer)?;
+        let extracted = surveyed.extract(&self.paths, &self.destination)?;
+
+        let Extracted { entries, bytes, devices_left_out, attributes_left_out } = extracted;
+        if devices_left_out > 0 {
+            progress::note(format_args!("device nodes left out: {devices_left_out}"));
+        }
+        if attributes_left_out > 0 {
+            progress::warn(format_args!(
+                "owners and extended attributes that could not be set here: {attributes_left_out}"
+            ));
+        }
+        context.print(&extracted, |out| {
+            let (size, destination) = (text::size(bytes), self.destination.display());
+            writeln!(out, "{destination}: {size} in {entries} entries")
+        })
+    }
+}

@@ -1,0 +1,48 @@
+//! `ohpack ls`
+
+use super::{Context, Subject, image_path};
+use crate::error::Result;
+use crate::path::ImagePath;
+use crate::report::listing::{self, Form};
+use crate::transport::Transports;
+
+const EXAMPLES: &str = "Examples:
+  ohpack ls oci:image /etc -l
+  ohpack ls image.tar --tree /openhands/bin
+  ohpack ls alpine:3.22 -R --layer 0 --json";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    subject: Subject,
+    /// A directory or file in the image
+    #[arg(default_value = "/", value_parser = image_path())]
+    path: ImagePath,
+    /// Show mode, owner, size, layer and link target
+    #[arg(short, long)]
+    long: bool,
+    /// List everything below, by full path
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// Draw everything below as a tree
+    #[arg(long, conflicts_with = "recursive")]
+    tree: bool,
+    /// List this layer's own entries, whiteouts included; the lowest is 0
+    #[arg(long, value_name = "N")]
+    layer: Option<usize>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context, transports: &Transports) -> Result<()> {
+        let surveyed = self.subject.survey(transports)?;
+        let listed = surveyed.list(&self.path, self.layer, self.recursive || self.tree)?;
+
+        let form = match (self.tree, self.recursive) {
+            (true, _) => Form::Tree,
+            (_, true) => Form::Paths,
+            _ => Form::Names,
+        };
+        context.print(&listed.rows, |out| listing::write(out, &listed, form, self.long))
+    }
+}
