@@ -1,5 +1,7 @@
 //! A temporary directory in which to run ohpack and its peers.
 
+pub mod bases;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;

@@ -1,0 +1,30 @@
+export PATH := $(PATH):$(CURDIR)/target/tools/bin
+
+OHPACK := target/release/ohpack
+BENCHES ?= $(filter-out benches/lib.sh,$(wildcard benches/*.sh))
+
+.PHONY: demo lint test e2e bench install release
+
+demo: setup-demo release
+	$(OHPACK) build recipes/toolbox.toml -o oci:out/toolbox
+
+lint: setup-lint
+	scripts/lint.sh
+
+test: setup-test
+	cargo test --locked
+
+e2e: setup-e2e
+	cargo test --locked --test it -- --ignored
+
+bench: setup-bench release
+	@status=0; for bench in $(BENCHES); do bash $$bench || status=1; done; exit $$status
+
+install:
+	cargo install --locked --path .
+
+release:
+	cargo build --locked --release
+
+setup-%:
+	@scripts/setup.sh $*
