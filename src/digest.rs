@@ -1,6 +1,7 @@
 //! SHA-256 digests, and the readers and writers that compute and check them.
 
 use std::fmt::{self, Debug, Display};
+use std::hash::Hash;
 use std::io::{self, Read, Write};
 use std::str::FromStr;
 
@@ -21,6 +22,14 @@ impl Digest {
     /// The digest of a value's JSON, for use as a cache key.
     pub fn of_json(value: &impl Serialize) -> Self {
         Self::of(serde_json::to_vec(value).expect("cache keys are plain data"))
+    }
+
+    /// The digest of what a value hashes. Another compiler may give another, so it suits only a
+    /// key whose loss costs a rebuild.
+    pub fn of_hash(value: &impl Hash) -> Self {
+        let mut hasher = HashingWriter::new(io::sink());
+        value.hash(&mut hasher);
+        hasher.finish().1
     }
 
     pub fn of_reader(mut reader: impl Read) -> io::Result<Self> {
@@ -118,6 +127,16 @@ impl<W: Write> Write for HashingWriter<W> {
 
     fn flush(&mut self) -> io::Result<()> {
         self.inner.flush()
+    }
+}
+
+impl std::hash::Hasher for HashingWriter<io::Sink> {
+    fn write(&mut self, bytes: &[u8]) {
+        self.hasher.update(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.written
     }
 }
 

@@ -1,8 +1,5 @@
 //! Turning a tree into a layer in the cache, in one pass, unless it is there already.
 
-use std::hash::{Hash, Hasher};
-use std::io::{self, Write};
-
 use serde::{Deserialize, Serialize};
 
 use super::compress::BlockCompressor;
@@ -52,7 +49,7 @@ impl LayerWriter {
         opaque: Option<&ImagePath>,
     ) -> Result<WrittenLayer> {
         let compression = self.compression;
-        let key = self.key(tree, opaque);
+        let key = Digest::of_hash(&(compression, self.mtime, opaque, tree));
         if let Some(Made { blob, diff_id }) = self.store.record(LAYERS, &key)
             && let Some(blob) = self.store.blob(&blob)
         {
@@ -90,28 +87,5 @@ impl LayerWriter {
 
         let (compressor, diff_id) = tar.finish()?.finish();
         Ok((compressor.finish()?.finish()?, diff_id))
-    }
-
-    /// Covers all that decides the layer's bytes, without reading any file.
-    fn key(&self, tree: &Tree, opaque: Option<&ImagePath>) -> Digest {
-        let mut hasher = KeyHasher(HashingWriter::new(io::sink()));
-        (self.compression, self.mtime, opaque).hash(&mut hasher);
-        for (path, entry) in tree.iter() {
-            (path, &entry.attributes, entry.content(), entry.target()).hash(&mut hasher);
-        }
-        hasher.0.finish().1
-    }
-}
-
-/// Feeds `Hash` into SHA-256. Another compiler may give other keys, which costs only a rebuild.
-struct KeyHasher(HashingWriter<io::Sink>);
-
-impl Hasher for KeyHasher {
-    fn write(&mut self, bytes: &[u8]) {
-        let _ = self.0.write_all(bytes);
-    }
-
-    fn finish(&self) -> u64 {
-        self.0.written()
     }
 }

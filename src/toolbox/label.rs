@@ -26,8 +26,8 @@ pub struct Label {
     pub layers: Vec<LabelledLayer>,
     /// What the base's config held wherever we changed it, so that the toolbox can be taken off.
     #[serde(default)]
-    pub replaced: Replaced,
-    /// Directories that the base's symlinks led the user's files to, and what the recipe asked for.
+    pub replaced: Vec<Replacement>,
+    /// Where the base's symlinks led the user's files, and the paths that the recipe asked for.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub redirected: BTreeMap<ImagePath, ImagePath>,
 }
@@ -43,6 +43,8 @@ pub struct Spec {
     /// Whether the prefix has a CA bundle to lend to `scratch`.
     #[serde(default)]
     pub has_ca_bundle: bool,
+    /// The prefix's best shell, for an account on a base without bash.
+    pub shell: ImagePath,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -63,10 +65,15 @@ pub enum Role {
     Outside,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Replaced {
-    /// By key of the inner `config` object; null where the base had none.
-    pub settings: BTreeMap<String, Value>,
+/// One change to the inner `config` object. Null stands for a value that is not there.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Replacement {
+    pub setting: String,
+    /// The variable of `Env`, or the key of a setting that is a map.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    pub was: Value,
+    pub now: Value,
 }
 
 impl Label {

@@ -7,6 +7,7 @@ mod origin;
 mod scan;
 
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -213,6 +214,15 @@ impl Tree {
     /// The bytes in all files.
     pub fn size(&self) -> u64 {
         self.0.values().map(Entry::size).sum()
+    }
+}
+
+/// Covers all that decides a layer's bytes, without reading any file.
+impl Hash for Tree {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        for (path, entry) in self.iter() {
+            (path, &entry.attributes, entry.content(), entry.target()).hash(hasher);
+        }
     }
 }
 

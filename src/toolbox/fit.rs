@@ -1,0 +1,137 @@
+//! The fit layer: the account, directories and links that one base lacks.
+
+use std::sync::Arc;
+
+use super::accounts::{Accounts, Table};
+use super::additions::Additions;
+use super::{CA_BUNDLE, Spec};
+use crate::error::Result;
+use crate::image::Image;
+use crate::layer::Merged;
+use crate::path::ImagePath;
+use crate::recipe::{Fit, FitTime};
+use crate::tree::{Attributes, Entry, Origin, Tree};
+
+const PASSWD: &str = "/etc/passwd";
+const GROUP: &str = "/etc/group";
+const TMP: &str = "/tmp";
+
+pub struct Fitted {
+    pub tree: Tree,
+    pub notes: Vec<String>,
+    pub owned: Owned,
+}
+
+/// The directories in which the user's files belong to the account.
+#[derive(Default)]
+pub struct Owned {
+    pub directories: Vec<ImagePath>,
+    pub uid: u32,
+    pub gid: u32,
+}
+
+struct Fitter<'a> {
+    spec: &'a Spec,
+    base: &'a Image,
+    additions: Additions<'a>,
+    origin: Arc<Origin>,
+    notes: Vec<String>,
+}
+
+pub fn compute(spec: &Spec, base: &Image, merged: &Merged) -> Result<Fitted> {
+    let origin = Origin::named("the fit layer");
+    let mut fitter =
+        Fitter { spec, base, additions: Additions::new(merged), origin, notes: Vec::new() };
+    let fit = if spec.fit.when == FitTime::Build { &spec.fit } else { &Fit::default() };
+
+    if base.layers.is_empty() {
+        fitter.furnish_scratch()?;
+    }
+    for path in &fit.ensure {
+        fitter.ensure(path)?;
+    }
+    let mut owned = fitter.accounts(fit)?;
+    owned.directories.extend(fit.workspace.iter().map(ImagePath::new));
+    for directory in &owned.directories {
+        let attributes =
+            Attributes { uid: owned.uid, gid: owned.gid, ..Attributes::with_mode(0o755) };
+        fitter.supply(directory, Entry { attributes, ..Entry::directory(&fitter.origin) })?;
+    }
+
+    Ok(Fitted { tree: fitter.additions.tree, notes: fitter.notes, owned })
+}
+
+impl Fitter<'_> {
+    /// What nearly every program assumes, and no base supplies here.
+    fn furnish_scratch(&mut self) -> Result<()> {
+        self.ensure(TMP)?;
+        self.supply(&ImagePath::new("/root"), self.directory(0o700))?;
+        if self.spec.has_ca_bundle {
+            let bundle = Entry::symlink(self.spec.prefix.join(CA_BUNDLE).as_bytes(), &self.origin);
+            self.supply(&ImagePath::new(CA_BUNDLE), bundle)?;
+        }
+        // On scratch these are a matter of course.
+        self.notes.clear();
+        Ok(())
+    }
+
+    fn ensure(&mut self, path: &str) -> Result<()> {
+        let place = ImagePath::new(path);
+        let ours = self.spec.prefix.join("bin").join(place.name());
+        match path {
+            TMP => self.supply(&place, self.directory(0o1777)),
+            _ => self.supply(&place, Entry::symlink(ours.as_bytes(), &self.origin)),
+        }
+    }
+
+    fn accounts(&mut self, fit: &Fit) -> Result<Owned> {
+        if fit.user.is_none() && !self.base.layers.is_empty() {
+            return Ok(Owned::default());
+        }
+
+        let has_bash = self.additions.has(&ImagePath::new("/bin/bash"))?;
+        let shell = if has_bash { "/bin/bash".to_owned() } else { self.spec.shell.to_string() };
+        let read = |path| self.base.read_file(self.additions.base, &ImagePath::new(path));
+        let mut accounts = Accounts::new(read(PASSWD)?, read(GROUP)?, &shell);
+
+        let mut owned = Owned::default();
+        if let Some(account) = &fit.user {
+            let settled = accounts.add(account, &shell);
+            self.notes.push(settled.note);
+            let home = Some(ImagePath::new(settled.home)).filter(|home| !home.is_root());
+            owned = Owned {
+                directories: home.into_iter().collect(),
+                uid: settled.uid,
+                gid: settled.gid,
+            };
+        }
+        self.rewrite(PASSWD, accounts.passwd)?;
+        self.rewrite(GROUP, accounts.group)?;
+        Ok(owned)
+    }
+
+    fn rewrite(&mut self, path: &str, table: Table) -> Result<()> {
+        if !table.changed {
+            return Ok(());
+        }
+        let real = self.additions.resolve(&ImagePath::new(path))?;
+        let mut entry = Entry::file(table.bytes, 0o644, &self.origin);
+        if let Some(theirs) = self.additions.base.get(&real) {
+            entry.attributes = Attributes { mtime: None, ..theirs.attributes.clone() };
+        }
+        self.additions.put(real, entry)
+    }
+
+    /// Adds an entry unless the name is taken.
+    fn supply(&mut self, path: &ImagePath, entry: Entry) -> Result<()> {
+        if self.additions.has(path)? {
+            return Ok(());
+        }
+        self.notes.push(format!("added {path}"));
+        self.additions.put(self.additions.locate(path)?, entry)
+    }
+
+    fn directory(&self, mode: u32) -> Entry {
+        Entry { attributes: Attributes::with_mode(mode), ..Entry::directory(&self.origin) }
+    }
+}
