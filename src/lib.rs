@@ -14,6 +14,7 @@ mod staging;
 mod text;
 
 // What is asked for, and what is kept
+mod lock;
 mod recipe;
 mod store;
 mod tree;

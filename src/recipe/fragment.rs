@@ -1,0 +1,94 @@
+//! One file of a recipe: the recipe itself, or a definition that it includes.
+
+use std::path::{Path, PathBuf};
+
+use super::{Document, Source, builtin, validate};
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::path::ImagePath;
+use crate::platform::Arch;
+use crate::text;
+
+pub const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Clone, Debug)]
+pub struct Fragment {
+    /// The tool's name, or `recipe`. Layers and reasons are named after it.
+    pub name: String,
+    pub source: Source,
+    pub document: Document,
+}
+
+impl Fragment {
+    pub const TOP: &str = "recipe";
+
+    pub fn parse(name: &str, source: Source) -> Result<Self> {
+        // The version comes first: a later format may have keys that we would call mistakes.
+        let version = source.parse::<toml::Table>()?.get("schema").cloned();
+        match version.as_ref().map(toml::Value::as_integer) {
+            None if name == Self::TOP => {
+                source.parse::<Document>()?;
+                let missing = error!(Recipe, "the recipe does not say which format it is in");
+                return Err(source.locate("", missing.help("begin it with `schema = 1`")));
+            }
+            Some(Some(other)) if other != i64::from(SCHEMA_VERSION) => {
+                let unknown =
+                    error!(Recipe, "this ohpack reads schema {SCHEMA_VERSION}, not {other}");
+                return Err(
+                    source.locate("schema", unknown.help("upgrade ohpack, or mend the number"))
+                );
+            }
+            _ => {}
+        }
+        Ok(Self { name: name.to_owned(), document: source.parse()?, source })
+    }
+
+    /// This fragment with its placeholders filled in, and checked.
+    pub fn expanded(&self, prefix: &ImagePath, arch: Arch) -> Result<Self> {
+        let text = expand(&self.source.text, prefix, arch);
+        let fragment = Self::parse(&self.name, Source { text, ..self.source.clone() })?;
+        validate::check(&fragment, prefix)?;
+        Ok(fragment)
+    }
+
+    /// A line of this file in words, for an image to remember.
+    pub fn line(&self, what: impl std::fmt::Display) -> String {
+        match self.name.as_str() {
+            Self::TOP => format!("the recipe: {what}"),
+            tool => format!("tool {tool}: {what}"),
+        }
+    }
+
+    /// A path on the host, as this file gives it.
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.directory().join(relative)
+    }
+
+    pub fn directory(&self) -> &Path {
+        self.source.directory.as_deref().unwrap_or(Path::new(""))
+    }
+
+    /// A wrapper's script: beside this file, or built in as this file is.
+    pub fn script(&self, name: &str) -> Result<String> {
+        match (&self.source.directory, builtin::wrapper(name)) {
+            (None, Some(script)) => Ok(script.to_owned()),
+            _ => text::read(&self.path(name)),
+        }
+    }
+
+    /// For `map_err`: blames the value of a dotted key.
+    pub fn blame(&self, key: impl AsRef<str>) -> impl FnOnce(Error) -> Error {
+        move |fault| {
+            let fault = match fault.kind() {
+                ErrorKind::Usage => fault.with_kind(ErrorKind::Recipe),
+                _ => fault,
+            };
+            self.source.locate(key.as_ref(), fault)
+        }
+    }
+}
+
+pub fn expand(text: &str, prefix: &ImagePath, arch: Arch) -> String {
+    text.replace("@PREFIX@", &prefix.to_string())
+        .replace("@ARCH@", arch.name())
+        .replace("@TRIPLE@", &arch.triple())
+}

@@ -1,0 +1,101 @@
+//! The text of one recipe file, and errors that point into it.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource};
+use serde::de::DeserializeOwned;
+
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::program::without_credentials;
+use crate::text;
+
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// As errors show it.
+    pub name: String,
+    pub text: String,
+    /// Where its relative paths start. `None` for a file that is built in.
+    pub directory: Option<PathBuf>,
+}
+
+impl Source {
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = text::read(path).map_err(|fault| fault.with_kind(ErrorKind::Recipe))?;
+        let directory = path.parent().map(Path::to_owned);
+        Ok(Self { name: path.display().to_string(), text, directory })
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(&self.text).map_err(|fault| {
+            let (message, help) = explain(fault.message().trim());
+            let error = self.error_in(fault.span(), error!(Recipe, "{message}"));
+            match help {
+                Some(help) => error.help(help),
+                None => error,
+            }
+        })
+    }
+
+    /// Points `error` at the value of a dotted key, such as `files.0.to`.
+    pub fn locate(&self, key: &str, error: Error) -> Error {
+        self.error_in(self.span_of(key), error)
+    }
+
+    /// The value's span, or else that of the nearest table above it.
+    fn span_of(&self, key: &str) -> Option<Range<usize>> {
+        let document = toml_edit::Document::parse(&self.text).ok()?;
+        let mut item = document.as_item();
+        let mut span = None;
+        for step in key.split('.') {
+            let inner = step.parse::<usize>().ok().and_then(|index| item.get(index));
+            let Some(inner) = inner.or_else(|| item.get(step)) else { break };
+            (item, span) = (inner, inner.span().or(span));
+        }
+        span
+    }
+
+    fn error_in(&self, span: Option<Range<usize>>, error: Error) -> Error {
+        let error = error.detail("file", &self.name);
+        let Some((span, before)) =
+            span.and_then(|it| Some((it.clone(), self.text.get(..it.start)?)))
+        else {
+            return error.context(&self.name);
+        };
+
+        let line = before.matches('\n').count() + 1;
+        let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+        let located = error.context(format_args!("{}:{line}:{column}", self.name));
+        located.detail("line", line).detail("column", column).excerpt(self.draw(span))
+    }
+
+    fn draw(&self, span: Range<usize>) -> String {
+        let diagnostic = MietteDiagnostic::new("").with_label(LabeledSpan::underline(span));
+        let source = NamedSource::new(&self.name, self.text.clone());
+        let report = miette::Report::new(diagnostic).with_source_code(source);
+
+        let mut drawn = String::new();
+        let handler = GraphicalReportHandler::new_themed(GraphicalTheme::none());
+        let _ = handler.with_context_lines(1).render_report(&mut drawn, report.as_ref());
+        // The first lines repeat the message and the place.
+        let lines = drawn.lines().skip_while(|line| !line.contains(",-[")).skip(1);
+        without_credentials(&lines.collect::<Vec<_>>().join("\n"))
+    }
+}
+
+/// Turns serde's "unknown field `x`, expected one of `a`, `b`" into a message and a suggestion.
+fn explain(message: &str) -> (String, Option<String>) {
+    let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
+    let noun = match message {
+        _ if message.starts_with("unknown field") => "key",
+        _ if message.starts_with("unknown variant") => "value",
+        _ => return (without_credentials(&message.replace("missing field", "missing key")), None),
+    };
+    let Some((wrong, valid)) = quoted.split_first() else { return (message.to_owned(), None) };
+
+    let help = match text::nearest(wrong, valid.iter().copied()) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None => format!("the {noun}s here are {}", text::list(valid)),
+    };
+    (format!("unknown {noun} `{wrong}`"), Some(help))
+}
