@@ -10,7 +10,7 @@ use tokio::runtime::Runtime;
 
 use crate::error::{Error, ErrorKind, Result, error};
 
-const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
+pub const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
 
 /// An engine answers a load only when it has unpacked the whole image.
 const PATIENCE: Duration = Duration::from_secs(3600);

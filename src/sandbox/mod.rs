@@ -1,1 +1,25 @@
-//! Reserved.
+//! Running code in an image, within limits, through an engine that the host already has.
+//!
+//! A [`Runner`] prepares an image once, and the resulting [`Launcher`] starts any number of
+//! sandboxes from it. A sandbox is gone when it is dropped. If its owner dies first, the next
+//! runner removes it.
+
+mod api;
+mod backend;
+mod code;
+mod emulation;
+mod interrupt;
+mod oci;
+mod output;
+mod request;
+mod run;
+mod runner;
+mod slot;
+mod spec;
+mod watch;
+
+pub use code::Code;
+pub use request::Request;
+pub use run::Job;
+pub use runner::{EngineChoice, Runner};
+pub use spec::{DEFAULT_PIDS, Limits, Mount, Network, Process, Spec};

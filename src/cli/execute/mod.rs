@@ -1,15 +1,23 @@
 //! Commands that run code in images.
 
+mod limits;
+mod run;
+
 use std::process::ExitCode;
 
 use super::Context;
 use crate::error::Result;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Run a command or Python code in an image, in a throwaway sandbox with limits
+    Run(Box<run::Args>),
+}
 
 impl Command {
-    pub fn run(self, _context: &Context) -> Result<ExitCode> {
-        match self {}
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        match self {
+            Self::Run(args) => args.run(context),
+        }
     }
 }

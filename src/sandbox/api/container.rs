@@ -1,0 +1,224 @@
+//! One container of an engine.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use bollard::exec::StartExecResults;
+use bollard::models::{ContainerStatsResponse, ExecConfig};
+use bollard::query_parameters::{
+    AttachContainerOptions, CreateContainerOptions, DownloadFromContainerOptions,
+    InspectContainerOptions, RemoveContainerOptions, ResizeContainerTTYOptions, StatsOptions,
+    UploadToContainerOptions,
+};
+use futures_util::StreamExt;
+
+use super::streams::{self, Download};
+use super::terminal::{self, RawMode};
+use super::{Api, create};
+use crate::engine::Engine;
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::layer::{Kind, read_entries};
+use crate::path::ImagePath;
+use crate::progress;
+use crate::sandbox::backend::{Running, Sandbox, Usage};
+use crate::sandbox::output::OutputFolder;
+use crate::sandbox::slot::{Holder, Slot};
+use crate::sandbox::spec::{OUTPUT_DIRECTORY, Process, Spec};
+use crate::store::Store;
+
+/// An engine closes a process's streams a moment before it knows the status.
+const STATUS_POLL: Duration = Duration::from_millis(10);
+
+pub struct Container {
+    engine: Arc<Engine>,
+    slot: Slot,
+    raw_mode: Option<RawMode>,
+}
+
+impl Container {
+    pub fn start(api: &Api, image: &str, spec: &Spec, store: &Store) -> Result<(Self, Running)> {
+        let slot = Slot::claim(store, &Holder::Engine(api.host.clone()))?;
+        let mut container = Self { engine: api.engine.clone(), slot, raw_mode: None };
+        container.create(image, spec)?;
+
+        let (engine, name) = (&api.engine, container.slot.name.clone());
+        let all = AttachContainerOptions {
+            stdin: true,
+            stdout: true,
+            stderr: true,
+            stream: true,
+            ..Default::default()
+        };
+        let attached = engine.block_on(engine.docker.attach_container(&name, Some(all)))?;
+        engine.block_on(engine.docker.start_container(&name, None)).map_err(start_failure)?;
+
+        if spec.terminal {
+            container.raw_mode = Some(RawMode::enter()?);
+            container.fit_terminal();
+        }
+        let status = move |engine: &Engine| container_status(engine, &name);
+        Ok((container, streams::relay(engine, attached.input, attached.output, status)))
+    }
+
+    fn create(&self, image: &str, spec: &Spec) -> Result<()> {
+        let (engine, name) = (&self.engine, &self.slot.name);
+        let options = CreateContainerOptions { name: Some(name.clone()), ..Default::default() };
+        let creation = engine.docker.create_container(Some(options), create::body(image, spec));
+        let warnings = engine.block_on(creation).map_err(start_failure)?.warnings;
+        if let Some(warning) = warnings.iter().find(|warning| warning.contains("discarded")) {
+            return Err(error!(Unsupported, "the engine cannot enforce a limit: {warning}"));
+        }
+
+        if let Some(tar) = create::additions(spec)? {
+            let to_root = UploadToContainerOptions { path: "/".to_owned(), ..Default::default() };
+            let body = bollard::body_full(tar.into());
+            engine.block_on(engine.docker.upload_to_container(name, Some(to_root), body))?;
+        }
+        Ok(())
+    }
+
+    /// A program that has ended already has no terminal to resize.
+    fn fit_terminal(&self) {
+        if let Some((columns, rows)) = terminal::size() {
+            let size = ResizeContainerTTYOptions { w: columns.into(), h: rows.into() };
+            let docker = &self.engine.docker;
+            let _ = self.engine.block_on(docker.resize_container_tty(&self.slot.name, size));
+        }
+    }
+
+    fn stats(&self) -> Option<ContainerStatsResponse> {
+        let once = StatsOptions { stream: false, one_shot: true };
+        self.engine.block_on(self.engine.docker.stats(&self.slot.name, Some(once)).next())?.ok()
+    }
+}
+
+impl Sandbox for Container {
+    fn exec(&self, process: &Process) -> Result<Running> {
+        let config = ExecConfig {
+            cmd: Some(process.args.clone()),
+            env: Some(process.env.clone()),
+            user: Some(process.user.clone().unwrap_or("0".to_owned())),
+            working_dir: Some(process.workdir.clone()),
+            attach_stdin: Some(true),
+            attach_stdout: Some(true),
+            attach_stderr: Some(true),
+            ..Default::default()
+        };
+        let engine = &self.engine;
+        let creation = engine.docker.create_exec(&self.slot.name, config);
+        let id = engine.block_on(creation).map_err(start_failure)?.id;
+
+        match engine.block_on(engine.docker.start_exec(&id, None)).map_err(start_failure)? {
+            StartExecResults::Attached { input, output } => {
+                Ok(streams::relay(engine, input, output, move |engine| exec_status(engine, &id)))
+            }
+            StartExecResults::Detached => Err(error!(Engine, "the engine detached the process")),
+        }
+    }
+
+    fn usage(&self) -> Usage {
+        let stats = self.stats().unwrap_or_default();
+        let memory = stats.memory_stats.unwrap_or_default();
+        let details = memory.stats.unwrap_or_default();
+        let cpu = stats.cpu_stats.and_then(|cpu| cpu.cpu_usage?.total_usage);
+        let in_use = memory.usage.filter(|bytes| *bytes > 0);
+        Usage {
+            memory: in_use,
+            // Podman puts the limit here.
+            peak_memory: memory.max_usage.filter(|peak| *peak > 0 && Some(*peak) < memory.limit),
+            page_cache: details.get("file").or(details.get("cache")).copied(),
+            cpu_micros: cpu.map(|nanos| nanos / 1000),
+            processes: stats.pids_stats.and_then(|pids| pids.current),
+            ..Usage::default()
+        }
+    }
+
+    fn kill(&self) {
+        let _ = self.engine.block_on(self.engine.docker.kill_container(&self.slot.name, None));
+    }
+
+    fn collect(&self, folder: &mut OutputFolder) -> Result<()> {
+        let options = DownloadFromContainerOptions { path: OUTPUT_DIRECTORY.to_owned() };
+        let chunks = self.engine.docker.download_from_container(&self.slot.name, Some(options));
+
+        let top = ImagePath::new(OUTPUT_DIRECTORY);
+        let read = read_entries(Download::new(&self.engine, chunks.boxed()), |listed, contents| {
+            match listed.path.strip_prefix(&top).filter(|name| !name.is_empty()) {
+                Some(name) if listed.kind == Kind::File => {
+                    folder.add(&ImagePath::new(name), listed.size, contents)
+                }
+                _ => Ok(()),
+            }
+        });
+        unless_absent(read)
+    }
+
+    fn disk_used(&self) -> u64 {
+        let sized = Some(InspectContainerOptions { size: true });
+        let found =
+            self.engine.block_on(self.engine.docker.inspect_container(&self.slot.name, sized));
+        found.ok().and_then(|container| container.size_rw).unwrap_or(0) as u64
+    }
+}
+
+impl Drop for Container {
+    fn drop(&mut self) {
+        self.raw_mode = None;
+        if let Err(fault) = remove(&self.engine, &self.slot) {
+            progress::warn(format_args!("the sandbox {} remains: {fault}", self.slot.name));
+        }
+    }
+}
+
+/// Ends and removes the container in `slot`, and then the slot.
+pub fn remove_at(host: &str, slot: &Slot) -> Result<()> {
+    remove(&Engine::connect_to(host)?, slot)
+}
+
+fn remove(engine: &Engine, slot: &Slot) -> Result<()> {
+    // Podman's forced removal first waits ten seconds for the container to stop by itself.
+    let _ = engine.block_on(engine.docker.kill_container(&slot.name, None));
+
+    let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
+    let removed = engine.block_on(engine.docker.remove_container(&slot.name, Some(options)));
+    unless_absent(removed.map_err(Error::from))?;
+    slot.clear()
+}
+
+fn container_status(engine: &Engine, name: &str) -> Result<i32> {
+    match engine.block_on(engine.docker.wait_container(name, None).next()) {
+        Some(Ok(exit)) => Ok(exit.status_code as i32),
+        Some(Err(bollard::errors::Error::DockerContainerWaitError { code, .. })) => Ok(code as i32),
+        Some(Err(fault)) => Err(fault.into()),
+        None => Err(error!(Engine, "the engine did not say how the container ended")),
+    }
+}
+
+fn exec_status(engine: &Engine, id: &str) -> Result<i32> {
+    loop {
+        let exec = engine.block_on(engine.docker.inspect_exec(id))?;
+        if exec.running != Some(true) {
+            let status = exec.exit_code.map(|status| status as i32);
+            return status
+                .ok_or_else(|| error!(StartFailed, "the engine did not start the program"));
+        }
+        thread::sleep(STATUS_POLL);
+    }
+}
+
+fn start_failure(fault: bollard::errors::Error) -> Error {
+    match fault {
+        bollard::errors::Error::DockerResponseServerError { message, .. } => {
+            error!(StartFailed, "the program could not be started: {message}")
+        }
+        other => other.into(),
+    }
+}
+
+fn unless_absent(outcome: Result<()>) -> Result<()> {
+    match outcome {
+        Err(fault) if fault.kind() == ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
+}
