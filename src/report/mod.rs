@@ -1,4 +1,5 @@
 //! What was found in an image, put into words for a terminal or a page. Whatever came from the
 //! image stays text in both.
 
+pub mod check;
 pub mod listing;

@@ -6,6 +6,7 @@
 
 mod api;
 mod backend;
+pub mod check;
 mod code;
 mod emulation;
 mod interrupt;
@@ -18,6 +19,7 @@ mod slot;
 mod spec;
 mod watch;
 
+pub use backend::Keep;
 pub use code::Code;
 pub use request::Request;
 pub use run::Job;

@@ -70,6 +70,10 @@ impl Runner {
         }
     }
 
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
     /// Fails if a process would run as the sandbox's root and not as `user`.
     pub fn require_user(&self, user: &str) -> Result<()> {
         let is_root = user.split(':').all(|part| matches!(part, "" | "0" | "root"));

@@ -1,5 +1,6 @@
 //! Commands that run code in images.
 
+mod check;
 mod limits;
 mod run;
 
@@ -12,12 +13,15 @@ use crate::error::Result;
 pub enum Command {
     /// Run a command or Python code in an image, in a throwaway sandbox with limits
     Run(Box<run::Args>),
+    /// Prove an image: run the checks that it records, and look at how it fits its base
+    Check(check::Args),
 }
 
 impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
             Self::Run(args) => args.run(context),
+            Self::Check(args) => args.run(context),
         }
     }
 }

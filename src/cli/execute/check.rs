@@ -1,0 +1,90 @@
+//! `ohpack check`, and the `--check` of the commands that make images.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::limits::EngineArgs;
+use crate::cli::Context;
+use crate::cli::context::{print, print_json};
+use crate::error::{Context as _, Result};
+use crate::platform::Platform;
+use crate::report::check::{junit, table};
+use crate::sandbox::{Keep, Limits, Network, Runner, check};
+use crate::staging::StagedFile;
+use crate::store::Store;
+use crate::transport::ImageRef;
+
+const EXAMPLES: &str = "Examples:
+  ohpack check oci:image
+  ohpack check oci:image --format junit
+  ohpack check oci:image --junit report.xml
+
+The status is 1 if anything failed or could not be run. Warnings do not change it.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// An image that ohpack built
+    #[arg(value_name = "IMAGE")]
+    image: ImageRef,
+    /// What to print
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Also write the result to this file, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Which image of an index to check [default: this machine's]
+    #[arg(long)]
+    platform: Option<Platform>,
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Table,
+    Json,
+    Junit,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let transports = context.transports()?;
+        let runner = runner(&self.engine, &transports.store)?;
+        let image = transports.image(&self.image, self.platform.as_ref())?;
+        let report = check::check(&image, &runner, Keep::Cached).context(|| &self.image)?;
+
+        if let Some(path) = &self.junit {
+            let mut staged = StagedFile::beside(path)?;
+            junit(&report, &mut staged)?;
+            staged.publish(path)?;
+        }
+        match if context.json { Format::Json } else { self.format } {
+            Format::Table => print(|out| table(&report, out))?,
+            Format::Json => print_json(&report)?,
+            Format::Junit => print(|out| junit(&report, out))?,
+        }
+        Ok(if report.success { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct CheckFlag {
+    /// Do what `ohpack check` does first, and write nothing that fails
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+impl CheckFlag {
+    /// What will run the checks, if they are wanted. Ask before the work, to fail before it.
+    pub fn runner(&self, store: &Store) -> Result<Option<Runner>> {
+        self.check.then(|| runner(&self.engine, store)).transpose()
+    }
+}
+
+fn runner(engine: &EngineArgs, store: &Store) -> Result<Runner> {
+    Runner::choose(engine.engine, &Limits::default(), Network::None, store)
+}

@@ -1,0 +1,83 @@
+//! The result of `ohpack check`, as a table and as JUnit XML.
+
+use std::io::{self, Write};
+
+use quick_xml::escape::escape;
+
+use crate::sandbox::check::{Finding, Group, Report, Status};
+use crate::text::{printable, printable_lines};
+
+const MAX_NAME_WIDTH: usize = 40;
+
+pub fn table(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let names: Vec<String> = report.results.iter().map(|one| fit_to_column(&one.name)).collect();
+    let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
+
+    for (finding, name) in report.results.iter().zip(names) {
+        let status = match finding.status {
+            Status::Pass => "pass",
+            Status::Warn => "warn",
+            Status::Skip => "skip",
+            Status::Fail => "FAIL",
+        };
+        let detail = printable_lines(&finding.detail).replace('\n', "\n               | ");
+        let row = format!("{status}  {:5}  {name:width$}  {detail}", group(finding));
+        writeln!(out, "{}", row.trim_end())?;
+    }
+
+    let Report { name, platform, engine, .. } = report;
+    let subject = format!("{name} ({platform}, {engine})");
+    writeln!(out, "\n{}: {}", printable(&subject), report.summary())
+}
+
+pub fn junit(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let suite = xml(&format!("{} {}", report.name, report.platform));
+    let counts = format!(
+        r#"tests="{}" failures="{}" errors="0" skipped="{}" time="{}""#,
+        report.results.len(),
+        report.count(Status::Fail),
+        report.count(Status::Skip),
+        seconds(report.results.iter().map(|finding| finding.duration_ms).sum()),
+    );
+    writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
+    writeln!(out, "<testsuites>\n  <testsuite name=\"{suite}\" {counts}>")?;
+
+    for finding in &report.results {
+        let (name, detail) = (xml(&finding.name), xml(&finding.detail));
+        let headline = detail.lines().next().unwrap_or_default();
+        let body = match finding.status {
+            Status::Pass => format!("<system-out>{detail}</system-out>"),
+            Status::Warn => format!("<system-err>warning: {detail}</system-err>"),
+            Status::Skip => format!(r#"<skipped message="{headline}"/>"#),
+            Status::Fail => format!(r#"<failure message="{headline}">{detail}</failure>"#),
+        };
+        let (group, time) = (group(finding), seconds(finding.duration_ms));
+        writeln!(out, r#"    <testcase classname="{group}" name="{name}" time="{time}">"#)?;
+        writeln!(out, "      {body}\n    </testcase>")?;
+    }
+    writeln!(out, "  </testsuite>\n</testsuites>")
+}
+
+fn group(finding: &Finding) -> &'static str {
+    match finding.group {
+        Group::Fit => "fit",
+        Group::Check => "check",
+    }
+}
+
+fn fit_to_column(name: &str) -> String {
+    let name = printable(name);
+    if name.chars().count() <= MAX_NAME_WIDTH {
+        return name.into_owned();
+    }
+    name.chars().take(MAX_NAME_WIDTH - 1).chain(['…']).collect()
+}
+
+/// XML cannot hold control characters or these two, even escaped.
+fn xml(text: &str) -> String {
+    escape(printable_lines(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).into_owned()
+}
+
+fn seconds(milliseconds: u64) -> f64 {
+    milliseconds as f64 / 1000.0
+}

@@ -1,0 +1,155 @@
+//! Proving an image: how its toolbox sits on the base, and whether its recorded checks pass.
+
+mod changes;
+mod fit;
+mod trials;
+
+use serde::Serialize;
+
+use super::backend::Keep;
+use super::runner::Runner;
+use crate::digest::Digest;
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::image::Image;
+use crate::platform::Platform;
+use crate::progress::{self, Task};
+use crate::toolbox::Label;
+use fit::Stack;
+use trials::Trials;
+
+#[derive(Serialize)]
+pub struct Report {
+    pub name: String,
+    pub digest: Digest,
+    pub platform: Platform,
+    pub engine: &'static str,
+    /// Nothing failed and nothing was skipped.
+    pub success: bool,
+    pub results: Vec<Finding>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Finding {
+    pub group: Group,
+    pub name: String,
+    pub status: Status,
+    pub detail: String,
+    pub duration_ms: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Group {
+    Fit,
+    Check,
+}
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Pass,
+    Warn,
+    /// This machine cannot run the image's architecture.
+    Skip,
+    Fail,
+}
+
+/// A status, and the words that explain it.
+type Verdict = (Status, String);
+
+pub fn check(image: &Image, runner: &Runner, keep: Keep) -> Result<Report> {
+    let fitted = runner.fit_ahead(image.clone())?;
+    let label = Label::require(&fitted.config)?;
+    let _task = Task::spinner(format_args!("checking {}", label.spec.name));
+
+    let stack = Stack::read(&fitted, &label, runner.store())?;
+    let launcher = match runner.prepare(&fitted, keep) {
+        Err(fault) if fault.kind() != ErrorKind::Platform => return Err(fault),
+        launcher => launcher,
+    };
+    let trials = Trials { config: &fitted.config, spec: &label.spec, launcher };
+
+    let mut results = vec![
+        Finding::of_fit("architecture", stack.architecture()?),
+        Finding::of_fit("shadowed commands", stack.shadowed_commands()),
+        Finding::of_fit("account", stack.account()?),
+        Finding::of_fit("entrypoint", trials.entrypoint()?),
+        Finding::of_fit("base unchanged", changes::to_base(&stack)?),
+    ];
+    for recorded in &label.spec.checks {
+        results.push(trials.recorded(recorded)?);
+    }
+
+    Ok(Report {
+        name: label.spec.name.clone(),
+        digest: image.digest(),
+        platform: image.platform(),
+        engine: runner.name(),
+        success: results.iter().all(|finding| finding.status <= Status::Warn),
+        results,
+    })
+}
+
+/// Fails if the image must not be tagged. One for a machine that we cannot imitate passes on its
+/// fit alone, with a warning.
+pub fn require_pass(image: &Image, runner: &Runner) -> Result<()> {
+    let report = check(image, runner, Keep::Throwaway)?;
+    if report.count(Status::Fail) > 0 {
+        return Err(report.failure().help("nothing was written or tagged"));
+    }
+    if let Some(skipped) = report.results.iter().find(|finding| finding.status == Status::Skip) {
+        progress::warn(format_args!("only the fit was checked: {}", skipped.detail));
+    }
+    progress::note(format_args!("checked {}: {}", report.platform, report.summary()));
+    Ok(())
+}
+
+impl Report {
+    pub fn count(&self, status: Status) -> usize {
+        self.results.iter().filter(|finding| finding.status == status).count()
+    }
+
+    pub fn summary(&self) -> String {
+        use Status::{Fail, Pass, Skip, Warn};
+        let words = [(Pass, "passed"), (Warn, "warned"), (Skip, "skipped"), (Fail, "failed")];
+        let counts = words.map(|(status, word)| (self.count(status), word));
+        let present = counts.iter().filter(|(count, _)| *count > 0);
+        crate::text::list(present.map(|(count, word)| format!("{count} {word}")))
+    }
+
+    fn failure(&self) -> Error {
+        let failed: Vec<&Finding> =
+            self.results.iter().filter(|finding| finding.status == Status::Fail).collect();
+        let lines: String =
+            failed.iter().map(|one| format!("\n    {}: {}", one.name, one.detail)).collect();
+        error!(Check, "{} for {} failed its checks:{lines}", self.name, self.platform)
+            .detail("failed", failed)
+    }
+}
+
+impl Finding {
+    fn of_fit(name: &str, (status, detail): Verdict) -> Self {
+        Self { group: Group::Fit, name: name.to_owned(), status, detail, duration_ms: 0 }
+    }
+}
+
+/// The worst status, with every complaint; or a pass, with the words `otherwise`.
+fn worst(complaints: impl IntoIterator<Item = Option<Verdict>>, otherwise: String) -> Verdict {
+    let (statuses, details): (Vec<Status>, Vec<String>) = complaints.into_iter().flatten().unzip();
+    match statuses.into_iter().max() {
+        Some(status) => (status, details.join("; ")),
+        None => (Status::Pass, otherwise),
+    }
+}
+
+/// A complaint that lists `items`, unless there are none.
+fn complaint(status: Status, what: &str, items: &[String]) -> Option<Verdict> {
+    const SHOWN: usize = 12;
+    let more = match items.len().saturating_sub(SHOWN) {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    let shown = crate::text::list(items.iter().take(SHOWN));
+    (!items.is_empty()).then(|| (status, format!("{what}: {shown}{more}")))
+}

@@ -1,0 +1,113 @@
+//! The checks that need a sandbox. Each gets a fresh one, with `run`'s defaults.
+
+use std::time::Duration;
+
+use super::{Finding, Group, Status, Verdict};
+use crate::error::{ErrorKind, Result};
+use crate::image::Config;
+use crate::recipe::Check;
+use crate::sandbox::backend::Launcher;
+use crate::sandbox::run::{Job, Outcome};
+use crate::sandbox::spec::Process;
+use crate::toolbox::Spec;
+
+const CHECK_SECONDS: u64 = 60;
+const ENTRYPOINT_SECONDS: u64 = 15;
+const MAX_OUTPUT: u64 = 16_000_000;
+
+/// An entrypoint that merely prints its arguments does not print the answer.
+const QUESTION: &str = "echo ohpack-$((6 * 7))";
+const ANSWER: &str = "ohpack-42";
+
+const QUOTED_LINES: usize = 5;
+const QUOTED_CHARACTERS: usize = 200;
+
+pub struct Trials<'a> {
+    pub config: &'a Config,
+    pub spec: &'a Spec,
+    /// Or why this machine cannot run the image.
+    pub launcher: Result<Box<dyn Launcher>>,
+}
+
+impl Trials<'_> {
+    /// Whether a command that is given to the image gets past an entrypoint of the base's.
+    pub fn entrypoint(&self) -> Result<Verdict> {
+        let entrypoint = self.config.entrypoint();
+        let shown = spelled(&entrypoint);
+        if entrypoint.is_empty() {
+            return Ok((Status::Pass, "none".to_owned()));
+        }
+        if self.spec.image.entrypoint.is_some() {
+            return Ok((Status::Pass, format!("the recipe's own: {shown}")));
+        }
+        let launcher = match &self.launcher {
+            Ok(launcher) => launcher,
+            Err(reason) => return Ok((Status::Skip, reason.to_string())),
+        };
+
+        let command = [self.spec.shell.to_string(), "-c".to_owned(), QUESTION.to_owned()];
+        let outcome =
+            self.run(&**launcher, [&entrypoint, &command[..]].concat(), ENTRYPOINT_SECONDS)?;
+        if outcome.stdout.contains(ANSWER) {
+            return Ok((Status::Pass, format!("the base's {shown} passes the command on")));
+        }
+
+        let status = if self.spec.image.cmd.is_some() { Status::Fail } else { Status::Warn };
+        let fix = "`entrypoint = []` under [image] removes it";
+        Ok((status, format!("the base's {shown} swallows the command; {fix}")))
+    }
+
+    pub fn recorded(&self, check: &Check) -> Result<Finding> {
+        let name = check.name.clone().unwrap_or_else(|| spelled(&check.run));
+        let ((status, detail), duration_ms) = match &self.launcher {
+            Err(reason) => ((Status::Skip, reason.to_string()), 0),
+            Ok(launcher) => {
+                let seconds = check.timeout.unwrap_or(CHECK_SECONDS);
+                let outcome = self.run(&**launcher, check.run.clone(), seconds)?;
+                (judge(&outcome, check.expect.as_deref()), outcome.duration_ms)
+            }
+        };
+        Ok(Finding { group: Group::Check, name, status, detail, duration_ms })
+    }
+
+    fn run(
+        &self,
+        launcher: &dyn Launcher,
+        arguments: Vec<String>,
+        seconds: u64,
+    ) -> Result<Outcome> {
+        let timeout = Some(Duration::from_secs(seconds));
+        let mut job = Job { timeout, max_output: Some(MAX_OUTPUT), ..Job::default() };
+        job.spec.process = Process::in_image(self.config, arguments);
+
+        let outcome = job.run(launcher)?;
+        match &outcome.error {
+            Some(fault) if fault.kind() == ErrorKind::Interrupted => Err(fault.clone()),
+            _ => Ok(outcome),
+        }
+    }
+}
+
+fn judge(outcome: &Outcome, expect: Option<&str>) -> Verdict {
+    let output = format!("{}\n{}", outcome.stdout, outcome.stderr);
+    let lines: Vec<&str> = output.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let shorten = |line: &&str| line.chars().take(QUOTED_CHARACTERS).collect::<String>();
+    let last = lines[lines.len().saturating_sub(QUOTED_LINES)..].iter();
+    let quoted: String = last.map(|line| format!("\n{}", shorten(line))).collect();
+
+    match (&outcome.error, expect) {
+        (Some(fault), _) if outcome.exit_code.is_none() => (Status::Fail, fault.to_string()),
+        (Some(fault), _) => (Status::Fail, format!("{fault}{quoted}")),
+        (None, Some(expect)) if !output.contains(expect) => {
+            (Status::Fail, format!("the output lacks {expect:?}{quoted}"))
+        }
+        (None, _) => {
+            let telling = lines.iter().find(|line| line.contains(expect.unwrap_or_default()));
+            (Status::Pass, telling.map(shorten).unwrap_or_default())
+        }
+    }
+}
+
+fn spelled(words: &[String]) -> String {
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" "))
+}
