@@ -12,6 +12,7 @@ mod program;
 mod progress;
 mod staging;
 mod text;
+mod workers;
 
 // What is asked for, and what is kept
 mod lock;

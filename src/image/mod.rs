@@ -146,7 +146,11 @@ impl Artifact {
 }
 
 /// A manifest or index with its keys sorted, so that equal contents give an equal digest.
-fn document(media_type: &str, mut fields: serde_json::Value, annotations: &Annotations) -> Blob {
+pub fn document(
+    media_type: &str,
+    mut fields: serde_json::Value,
+    annotations: &Annotations,
+) -> Blob {
     fields["schemaVersion"] = oci_spec::image::SCHEMA_VERSION.into();
     fields["mediaType"] = media_type.into();
     if !annotations.is_empty() {

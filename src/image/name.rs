@@ -19,6 +19,14 @@ pub struct Repository {
 }
 
 impl Repository {
+    pub fn at(&self, digest: Digest) -> Name {
+        Name { repository: self.clone(), tag: None, digest: Some(digest) }
+    }
+
+    pub fn tagged(&self, tag: &str) -> Name {
+        Name { repository: self.clone(), tag: Some(tag.to_owned()), digest: None }
+    }
+
     pub fn is_on_default_registry(&self) -> bool {
         self.registry == DEFAULT_REGISTRY
     }

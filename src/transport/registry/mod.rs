@@ -1,31 +1,100 @@
-//! Images in registries.
+//! Images in registries: a client of the OCI distribution API.
+//!
+//! Opening an image fetches its manifest and config alone. A push moves only the blobs that the
+//! registry has nowhere, and writes the tag last.
 
+mod auth;
+mod challenge;
+mod credentials;
+mod download;
+mod host;
+mod message;
+mod network;
+mod pull;
+mod push;
+mod referrers;
+mod retry;
+mod upload;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use credentials::Keyring;
+use host::Host;
+use push::Whereabouts;
+
+use crate::digest::Digest;
 use crate::error::{Result, error};
-use crate::image::{Artifact, Name, Opened};
+use crate::image::Repository;
 use crate::store::Store;
+use crate::workers::{Turns, lock};
 
 /// Flags that say how to reach registries.
 #[derive(Clone, Debug, Default, clap::Args)]
-pub struct RegistryOptions {}
+pub struct RegistryOptions {
+    /// Trust the certificates in this PEM file for registries, as well as the system's
+    #[arg(long, global = true, value_name = "FILE", env = "OHPACK_CA_FILE")]
+    pub ca_file: Option<PathBuf>,
+    /// Allow plain HTTP and unverified certificates for this registry
+    #[arg(long, global = true, value_name = "HOST[:PORT]")]
+    #[arg(env = "OHPACK_INSECURE_REGISTRIES", value_delimiter = ',')]
+    pub insecure_registry: Vec<String>,
+}
 
-#[derive(Clone)]
-pub struct Registries;
-
-impl Registries {
-    /// With `offline`, only the cache answers.
-    pub fn new(_store: &Store, _options: &RegistryOptions, _offline: bool) -> Result<Self> {
-        Ok(Self)
-    }
-
-    pub fn open(&self, _name: &Name) -> Result<Opened> {
-        Err(unsupported())
-    }
-
-    pub fn push(&self, _artifact: &Artifact, _name: &Name) -> Result<()> {
-        Err(unsupported())
+impl RegistryOptions {
+    pub fn is_insecure(&self, registry: &str) -> bool {
+        self.insecure_registry.iter().any(|listed| listed.trim().eq_ignore_ascii_case(registry))
     }
 }
 
-fn unsupported() -> crate::error::Error {
-    error!(Unsupported, "registries are not supported").help("use oci:DIR, and copy it with skopeo")
+/// Every registry, with its connections and tokens. Clones share them.
+#[derive(Clone)]
+pub struct Registries(Arc<Shared>);
+
+struct Shared {
+    store: Store,
+    options: RegistryOptions,
+    offline: bool,
+    keyring: Arc<Keyring>,
+    hosts: Mutex<HashMap<String, Arc<Host>>>,
+    downloads: Turns<Digest>,
+    whereabouts: Whereabouts,
+}
+
+impl Registries {
+    /// With `offline`, only the cache answers.
+    pub fn new(store: &Store, options: &RegistryOptions, offline: bool) -> Result<Self> {
+        if let Some(listed) = options.insecure_registry.iter().find(|host| host.contains('/')) {
+            let shown = crate::program::without_credentials(listed);
+            return Err(error!(Usage, "--insecure-registry takes HOST[:PORT], not {shown:?}"));
+        }
+
+        Ok(Self(Arc::new(Shared {
+            store: store.clone(),
+            options: options.clone(),
+            offline,
+            keyring: Arc::default(),
+            hosts: Mutex::default(),
+            downloads: Turns::default(),
+            whereabouts: Whereabouts::default(),
+        })))
+    }
+
+    pub fn options(&self) -> &RegistryOptions {
+        &self.0.options
+    }
+
+    fn host(&self, repository: &Repository) -> Result<Arc<Host>> {
+        let Shared { options, offline, keyring, hosts, .. } = &*self.0;
+        let registry = &repository.registry;
+        if *offline {
+            return Err(error!(Offline, "this needs {registry}, which --offline rules out")
+                .help("run the command once without --offline"));
+        }
+
+        let mut hosts = lock(hosts);
+        let new = || Arc::new(Host::new(repository, options, keyring.clone()));
+        Ok(hosts.entry(registry.clone()).or_insert_with(new).clone())
+    }
 }

@@ -1,6 +1,7 @@
 //! A temporary directory in which to run ohpack and its peers.
 
 pub mod bases;
+pub mod registry;
 
 use std::ffi::OsStr;
 use std::fs;
