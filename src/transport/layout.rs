@@ -151,7 +151,8 @@ fn add(artifact: &Artifact, layout: &Path, tags: &[String]) -> Result<()> {
     fs_err::create_dir_all(layout.join("blobs/sha256"))?;
     artifact.blobs().par_iter().try_for_each(|blob| add_blob(blob, layout))?;
 
-    let lock = fs_err::File::open(layout)?.into_file();
+    // Not the layout's own directory, which staging holds locked while it is new.
+    let lock = fs_err::File::open(layout.join("blobs"))?.into_file();
     lock.lock()?;
     let index_path = layout.join(INDEX_FILE);
     let mut previous = None;
