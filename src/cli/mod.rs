@@ -51,7 +51,8 @@ enum Command {
 /// Runs the command line in `args`, whose first item is the program's name.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     let args: Vec<OsString> = args.into_iter().collect();
-    let Cli { command, global } = match Cli::try_parse_from(&args) {
+    let parsed = workspace::parse_as_launcher(&args).unwrap_or_else(|| Cli::try_parse_from(&args));
+    let Cli { command, global } = match parsed {
         Ok(cli) => cli,
         Err(usage) => return report_usage(&usage, &args),
     };
