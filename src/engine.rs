@@ -53,9 +53,10 @@ fn probe(socket: &Path) -> Result<()> {
     let path = socket.display();
     let in_container =
         ["/.dockerenv", "/run/.containerenv"].iter().any(|mark| Path::new(mark).exists());
+    let is_default = DEFAULT_HOST == format!("unix://{path}");
 
     Err(match fault.kind() {
-        IoKind::NotFound if in_container => {
+        IoKind::NotFound if in_container && is_default => {
             error!(Engine, "Docker's socket is not mounted in this container at {path}")
                 .help(format!("add `-v /var/run/docker.sock:{path}` to `docker run`"))
         }

@@ -6,15 +6,22 @@ use docker_credential::DockerCredential;
 use futures_util::TryStreamExt;
 
 use super::create::Plan;
-use super::{Workspaces, if_found, settings};
+use super::{HOME, USER, Workspaces, if_found, settings};
+use crate::digest::Digest;
 use crate::engine::Engine;
-use crate::error::{Error, Result, error};
-use crate::image::Name;
+use crate::error::{Context, Error, Result, error};
+use crate::image::{Artifact, Name};
+use crate::layer::{Compression, LayerWriter};
 use crate::progress::Task;
-use crate::transport::Transports;
+use crate::recipe::{Account, FitTime};
+use crate::toolbox::{Spec, Toolbox};
+use crate::transport::{self, ImageRef, Transports};
 
 /// What `images/workspace` is loaded as. A published launcher sets `CODEX_ENV_IMAGE` instead.
 const LOCAL_DEFAULT: &str = "ohpack-workspace";
+
+const WITH_TOOLBOX: &str = "ohpack-with-toolbox";
+const TOOLBOX_IMAGE: &str = "OHPACK_TOOLBOX_IMAGE";
 
 pub struct Provided {
     pub name: String,
@@ -33,8 +40,8 @@ impl Provided {
 }
 
 pub fn toolbox_reference() -> Result<String> {
-    settings::variable("OHPACK_TOOLBOX_IMAGE").ok_or_else(|| {
-        error!(Usage, "--toolbox needs OHPACK_TOOLBOX_IMAGE")
+    settings::variable(TOOLBOX_IMAGE).ok_or_else(|| {
+        error!(Usage, "--toolbox needs {TOOLBOX_IMAGE}")
             .help("set it to an image that `ohpack build` made")
     })
 }
@@ -43,7 +50,7 @@ impl Workspaces {
     pub(super) fn provide_image(
         &self,
         plan: &Plan,
-        _transports: impl FnOnce() -> Result<Transports>,
+        transports: impl FnOnce() -> Result<Transports>,
     ) -> Result<Provided> {
         let name = plan.image.as_deref().unwrap_or(LOCAL_DEFAULT);
         // Anyone could publish an image under the default name, so that one is never pulled.
@@ -52,8 +59,52 @@ impl Workspaces {
                 .help("name one with --image or CODEX_ENV_IMAGE, or build images/workspace"));
         }
 
-        let _id = self.fetch_image(name)?;
-        Ok(Provided { name: name.to_owned(), is_new: false })
+        let id = self.fetch_image(name)?;
+        match &plan.toolbox {
+            Some(toolbox) => self.with_toolbox(id, toolbox, &transports()?),
+            None => Ok(Provided { name: name.to_owned(), is_new: false }),
+        }
+    }
+
+    /// The result stays in the engine, under a tag that only the same two images lead to.
+    fn with_toolbox(
+        &self,
+        base: String,
+        toolbox: &str,
+        transports: &Transports,
+    ) -> Result<Provided> {
+        let (source, identity) =
+            self.locate_toolbox(toolbox, transports).context(|| TOOLBOX_IMAGE)?;
+        let key = Digest::of_json(&(env!("CARGO_PKG_VERSION"), &base, identity));
+        let name = format!("{WITH_TOOLBOX}:{}", key.short());
+        if self.image_id(&name)?.is_some() {
+            return Ok(Provided { name, is_new: false });
+        }
+
+        let store = &transports.store;
+        let base = transports.image(&ImageRef::Daemon(base), None)?;
+        let carrier = transports.image(&source, Some(&base.platform()));
+        let toolbox = carrier.and_then(|carrier| Toolbox::from_image(&carrier, store));
+        let toolbox = for_workspaces(toolbox.context(|| TOOLBOX_IMAGE)?);
+
+        let writer = LayerWriter { store: store.clone(), compression: Compression::Gzip, mtime: 0 };
+        let artifact = Artifact::new(vec![toolbox.lay_over(&base, &writer)?.image]);
+        transport::load_into_engine(&self.engine, &artifact, &[name.parse()?], store)?;
+        Ok(Provided { name, is_new: true })
+    }
+
+    /// A plain name goes through the engine, whose images outlast a launcher's cache.
+    fn locate_toolbox(&self, text: &str, transports: &Transports) -> Result<(ImageRef, String)> {
+        match text.parse()? {
+            ImageRef::Registry(_) => {
+                let id = self.fetch_image(text)?;
+                Ok((ImageRef::Daemon(id.clone()), id))
+            }
+            other => {
+                let digest = transports.open(&other)?.digest();
+                Ok((other, digest.to_string()))
+            }
+        }
     }
 
     fn image_id(&self, name: &str) -> Result<Option<String>> {
@@ -83,6 +134,18 @@ impl Workspaces {
 
         self.image_id(text)?.ok_or_else(|| error!(Engine, "the engine pulled {name}, and lost it"))
     }
+}
+
+/// Asks for our account in place of the toolbox's own, and for what our scripts run on.
+fn for_workspaces(mut toolbox: Toolbox) -> Toolbox {
+    let Spec { fit, image, .. } = &mut toolbox.spec;
+    let (name, home) = (USER.to_owned(), Some(HOME.to_owned()));
+    fit.when = FitTime::Build;
+    fit.user = Some(Account { name, uid: None, gid: None, home, shell: None });
+    fit.workspace = None;
+    fit.ensure.extend(["/bin/sh", "/tmp"].map(String::from));
+    image.user = Some(USER.to_owned());
+    toolbox
 }
 
 /// The engine has no logins of its own: each client sends what `docker login` stored.
