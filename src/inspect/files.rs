@@ -197,16 +197,12 @@ pub struct Rows {
 
 /// The entry at `path`, whose last component is not followed.
 pub fn find<'a>(merged: &'a Merged, path: &ImagePath) -> Result<(ImagePath, &'a MergedEntry)> {
-    let real = path.resolve_parent(|link| merged.read_link(link)).unwrap_or(path.clone());
-    match merged.get(&real) {
-        Some(entry) => Ok((real, entry)),
-        None => Err(absent(merged, path, &real)),
-    }
+    merged.locate_entry(path).ok_or_else(|| absent(merged, path))
 }
 
-fn absent(merged: &Merged, path: &ImagePath, real: &ImagePath) -> Error {
+fn absent(merged: &Merged, path: &ImagePath) -> Error {
     let error = error!(NotFound, "the image has no {path}").detail("path", path);
-    let parent = real.parent();
+    let parent = merged.follow(&path.parent()).map_or(path.parent(), |(real, _)| real);
     let siblings = merged.under(&parent).filter(|(other, _)| other.parent() == parent);
     let names = siblings.filter_map(|(other, _)| str::from_utf8(other.name()).ok());
 

@@ -1,8 +1,17 @@
 //! Looking inside an image: its files, its packages, what it wastes, and why each file is there.
 
+pub mod compare;
+pub mod diff;
+mod efficiency;
 pub mod files;
+pub mod layer_diff;
+mod owner;
 mod packages;
+pub mod results;
+pub mod summary;
 mod survey;
+pub mod verify;
+pub mod why;
 
 pub use packages::Installed;
 pub use survey::Surveyed;

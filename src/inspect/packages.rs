@@ -28,7 +28,7 @@ impl Installed {
     }
 
     /// The package that a directory entry of Python's or conda's stands for.
-    fn named_by(path: &ImagePath) -> Option<Self> {
+    pub fn named_by(path: &ImagePath) -> Option<Self> {
         let mut names = path.components().rev();
         let (name, parent) = (names.next()?, names.next()?);
         if name == b"METADATA" {
@@ -100,12 +100,11 @@ pub struct Packages {
 
 impl Surveyed {
     /// The toolbox record that a layer holds.
-    pub fn record(&self, layer: usize) -> Result<Option<(Position, Record)>> {
-        let Some((&index, text)) = self.layers[layer].findings.records.first_key_value() else {
-            return Ok(None);
-        };
-        let source = Position { layer, index };
-        Ok(Some((source, Record::parse(text.as_bytes(), &self.listed(source).path)?)))
+    pub fn record(&self, layer: usize) -> Result<Option<Record>> {
+        let record = self.layers[layer].findings.records.first_key_value().map(|(&index, text)| {
+            Record::parse(text.as_bytes(), &self.listed(Position { layer, index }).path)
+        });
+        record.transpose()
     }
 
     pub fn packages(&self) -> Result<Packages> {

@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::compare::Facts;
 use super::packages::{Database, Installed};
 use crate::digest::{Digest, HashingWriter, VerifyingReader};
 use crate::error::{Error, ErrorKind, Result, error};
@@ -18,7 +19,7 @@ use crate::toolbox::Record;
 const FINDINGS: &str = "findings-1";
 
 /// The largest package database or record that is read into memory.
-const MAX_DOCUMENT: u64 = 64 << 20;
+pub const MAX_DOCUMENT: u64 = 64 << 20;
 
 pub struct Survey {
     pub listing: Listing,
@@ -138,6 +139,10 @@ impl Surveyed {
     /// The digest of a file's contents.
     pub fn digest(&self, entry: &MergedEntry) -> Option<Digest> {
         entry.source.and_then(|source| self.layers[source.layer].findings.digests[source.index])
+    }
+
+    pub fn facts<'a>(&self, entry: &'a MergedEntry) -> Facts<'a> {
+        Facts { kind: &entry.kind, attributes: &entry.attributes, digest: self.digest(entry) }
     }
 
     /// Hands one file's contents to `consume`, and reads no further into its layer.

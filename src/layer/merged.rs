@@ -25,6 +25,14 @@ pub struct MergedEntry {
     pub source: Option<Position>,
 }
 
+impl MergedEntry {
+    /// A directory that no entry names.
+    pub fn implied(layer: usize) -> Self {
+        let attributes = Attributes::with_mode(0o755);
+        Self { kind: Kind::Directory, size: 0, attributes, layer, source: None }
+    }
+}
+
 /// Every entry's parent is a directory in the tree.
 #[derive(Clone, Debug, Default)]
 pub struct Merged {
@@ -55,6 +63,12 @@ impl Merged {
     /// The real path and entry that `path` leads to through every symlink.
     pub fn follow(&self, path: &ImagePath) -> Option<(ImagePath, &MergedEntry)> {
         let real = path.resolve(|link| self.read_link(link))?;
+        self.get(&real).map(|entry| (real, entry))
+    }
+
+    /// Like [`follow`](Self::follow), but the last component is never followed.
+    pub fn locate_entry(&self, path: &ImagePath) -> Option<(ImagePath, &MergedEntry)> {
+        let real = self.locate(path)?;
         self.get(&real).map(|entry| (real, entry))
     }
 
@@ -138,10 +152,7 @@ impl Merged {
             if self.get(&parent).is_some_and(|present| present.kind == Kind::Directory) {
                 break;
             }
-            let attributes = Attributes::with_mode(0o755);
-            let implied =
-                MergedEntry { kind: Kind::Directory, size: 0, attributes, layer, source: None };
-            self.entries.insert(parent, implied);
+            self.entries.insert(parent, MergedEntry::implied(layer));
         }
     }
 

@@ -2,4 +2,9 @@
 //! image stays text in both.
 
 pub mod check;
+pub mod diff;
+pub mod findings;
+pub mod html;
 pub mod listing;
+pub mod summary;
+mod table;

@@ -1,42 +1,85 @@
 //! Commands that look inside images.
 
 mod cat;
+mod diff;
 mod extract;
+mod inspect;
 mod ls;
+mod verify;
+mod why;
 
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
+use serde::Serialize;
+use serde_json::Value;
 
 use super::Context;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::image::Image;
 use crate::inspect::Surveyed;
 use crate::path::ImagePath;
 use crate::platform::Platform;
+use crate::progress;
 use crate::transport::{ImageRef, Transports};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Show an image's layers, packages and wasted space, as text, a TUI or a page
+    Inspect(inspect::Args),
     /// List an image's files, or one layer's
     Ls(ls::Args),
     /// Print a file of an image
     Cat(cat::Args),
     /// Unpack an image's files into a directory
     Extract(extract::Args),
+    /// Compare two images, and say why their digests differ
+    Diff(diff::Args),
+    /// Say which layer, package and line of the recipe brought a file in
+    Why(why::Args),
+    /// Check an image's digests, sizes and media types, and its toolbox's libraries
+    Verify(verify::Args),
 }
 
 impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let transports = &context.transports()?;
         match self {
+            Self::Inspect(args) => return args.run(context, transports),
             Self::Ls(args) => args.run(context, transports)?,
             Self::Cat(args) => args.run(context, transports)?,
             Self::Extract(args) => args.run(context, transports)?,
+            Self::Diff(args) => return args.run(context, transports),
+            Self::Why(args) => args.run(context, transports)?,
+            Self::Verify(args) => return args.run(context, transports),
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Prints a report that may end in a failure. As JSON the two are one object, and a closed pipe
+/// does not turn the failure into a success.
+fn conclude(
+    context: &Context,
+    report: &impl Serialize,
+    failure: Option<Error>,
+    plain: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<ExitCode> {
+    #[derive(Serialize)]
+    struct Concluded<'a, T> {
+        #[serde(flatten)]
+        report: &'a T,
+        #[serde(flatten)]
+        failure: Option<Value>,
+    }
+
+    let concluded = Concluded { report, failure: failure.as_ref().map(Error::to_json) };
+    let printed = context.print(&concluded, plain);
+    let Some(failure) = failure else { return printed.map(|()| ExitCode::SUCCESS) };
+    progress::print(&format!("error: {}", failure.describe()));
+    Ok(ExitCode::FAILURE)
 }
 
 /// The image that a command looks at.

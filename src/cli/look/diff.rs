@@ -1,0 +1,55 @@
+//! `ohpack diff`
+
+use std::process::ExitCode;
+
+use super::{Context, conclude};
+use crate::error::{Result, error};
+use crate::inspect::Surveyed;
+use crate::inspect::diff::Diff;
+use crate::platform::Platform;
+use crate::report;
+use crate::transport::Transports;
+
+const EXAMPLES: &str = "Examples:
+  ohpack diff oci:image:v1 oci:image:v2
+  ohpack diff alpine:3.22 oci:overlaid      shows that nothing of the base changed
+  ohpack diff first.tar second.tar --times --exit-code";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The older image, or the base
+    #[arg(value_name = "A")]
+    before: String,
+    /// The newer image, or the overlay
+    #[arg(value_name = "B")]
+    after: String,
+    /// Which image of an index to take [default: this machine's, or else the first]
+    #[arg(long, value_name = "OS/ARCH")]
+    platform: Option<Platform>,
+    /// List each file in a directory that was added or removed whole
+    #[arg(short, long)]
+    all: bool,
+    /// Count a file as changed if only its modification time differs
+    #[arg(long)]
+    times: bool,
+    /// Fail if the digests differ
+    #[arg(long)]
+    exit_code: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context, transports: &Transports) -> Result<ExitCode> {
+        let open = |reference: &str| transports.image(&reference.parse()?, self.platform.as_ref());
+        let (before, after) = (open(&self.before)?, open(&self.after)?);
+
+        // One after the other, so that a layer of both is read once.
+        let before = Surveyed::new(before, &transports.store)?;
+        let after = Surveyed::new(after, &transports.store)?;
+        let diff = Diff::between(&before, &after, self.times)?;
+
+        let failure =
+            (self.exit_code && !diff.identical).then(|| error!(Check, "the images differ"));
+        conclude(context, &diff, failure, |out| report::diff::write(out, &diff, self.all))
+    }
+}

@@ -1,0 +1,31 @@
+//! `ohpack verify`
+
+use std::process::ExitCode;
+
+use super::{Context, Subject, conclude};
+use crate::error::Result;
+use crate::inspect::verify::Verdict;
+use crate::report;
+use crate::transport::Transports;
+
+const EXAMPLES: &str = "Examples:
+  ohpack verify oci:image                     every platform of an index
+  ohpack verify image.tar --platform arm64 --json";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[command(mut_arg("platform", |arg| arg.help("Check one image of an index [default: all]")))]
+pub struct Args {
+    #[command(flatten)]
+    subject: Subject,
+}
+
+impl Args {
+    pub fn run(self, context: &Context, transports: &Transports) -> Result<ExitCode> {
+        let opened = transports.open(&self.subject.reference()?)?;
+        let verdict = Verdict::of(&opened, self.subject.platform.as_ref(), &transports.store)?;
+        conclude(context, &verdict, verdict.failure(), |out| {
+            report::findings::verdict(out, &verdict)
+        })
+    }
+}

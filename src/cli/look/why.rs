@@ -1,0 +1,29 @@
+//! `ohpack why`
+
+use super::{Context, Subject, image_path};
+use crate::error::Result;
+use crate::inspect::why::Why;
+use crate::path::ImagePath;
+use crate::report;
+use crate::transport::Transports;
+
+const EXAMPLES: &str = "Examples:
+  ohpack why oci:image libsoftokn3.so
+  ohpack why debian:trixie /usr/bin/perl";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    subject: Subject,
+    /// A path in the image, or a name that only one file has
+    #[arg(value_parser = image_path())]
+    path: ImagePath,
+}
+
+impl Args {
+    pub fn run(self, context: &Context, transports: &Transports) -> Result<()> {
+        let why = Why::of(&self.subject.survey(transports)?, &self.path)?;
+        context.print(&why, |out| report::findings::why(out, &why))
+    }
+}

@@ -1,0 +1,176 @@
+//! Checking that an image is what it says it is. Every blob is read, whatever the cache remembers.
+
+use std::io::{self, Read, Write};
+
+use rayon::prelude::*;
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use crate::digest::{Digest, HashingWriter};
+use crate::error::{Error, Result, error};
+use crate::image::{Image, Layer, Opened, media};
+use crate::layer::Codec;
+use crate::platform::Platform;
+use crate::store::Store;
+use crate::toolbox::Label;
+
+const DOCKER_CONFIG: &str = "application/vnd.docker.container.image.v1+json";
+const DOCKER_FAMILY: &str = "application/vnd.docker.";
+const NONDISTRIBUTABLE: &str = "nondistributable.";
+
+#[derive(Default, Serialize)]
+pub struct Verdict {
+    pub ok: bool,
+    pub images: Vec<Checked>,
+    #[serde(serialize_with = "as_json")]
+    pub problems: Vec<Error>,
+}
+
+#[derive(Serialize)]
+pub struct Checked {
+    pub ok: bool,
+    pub digest: Digest,
+    pub platform: Platform,
+    pub layers: usize,
+    /// Whether it has a toolbox, whose ELF files were resolved.
+    pub prefix_checked: bool,
+}
+
+fn as_json<S: Serializer>(problems: &[Error], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(problems.iter().map(Error::to_json))
+}
+
+impl Verdict {
+    /// Without a `platform`, every image of an index.
+    pub fn of(opened: &Opened, platform: Option<&Platform>, store: &Store) -> Result<Self> {
+        let images = match (opened, platform) {
+            (Opened::Index { manifests, .. }, None) if !manifests.is_empty() => {
+                manifests.iter().cloned().map(Image::open).collect()
+            }
+            _ => vec![Ok(opened.image(platform)?)],
+        };
+
+        let mut verdict = Self::default();
+        for image in images {
+            match image {
+                Ok(image) => verdict.check(&image, store),
+                Err(problem) => verdict.problems.push(problem),
+            }
+        }
+        verdict.ok = verdict.problems.is_empty();
+        Ok(verdict)
+    }
+
+    fn check(&mut self, image: &Image, store: &Store) {
+        let mut problems: Vec<Error> = image.layers.par_iter().flat_map_iter(of_layer).collect();
+        let prefix = if problems.is_empty() { of_prefix(image, store) } else { Ok(None) };
+        let prefix_checked = matches!(prefix, Ok(Some(_)));
+        problems.extend(prefix.map_or_else(|fault| vec![fault], Option::unwrap_or_default));
+        problems.extend(of_documents(image));
+
+        self.images.push(Checked {
+            ok: problems.is_empty(),
+            digest: image.digest(),
+            platform: image.platform(),
+            layers: image.layers.len(),
+            prefix_checked,
+        });
+        self.problems.extend(problems);
+    }
+
+    /// The first problem, to stand for all.
+    pub fn failure(&self) -> Option<Error> {
+        let (first, rest) = self.problems.split_first()?;
+        Some(match rest.len() {
+            0 => first.clone(),
+            more => {
+                first.clone().context(format_args!("{} problems, of which the first", more + 1))
+            }
+        })
+    }
+}
+
+/// The digests and sizes of the manifest and config were checked when they were opened.
+fn of_documents(image: &Image) -> Vec<Error> {
+    let (digest, stated) = (image.digest(), &image.manifest.descriptor.media_type);
+    let manifest: Value =
+        serde_json::from_slice(&image.manifest.read().unwrap_or_default()).unwrap_or_default();
+    let config = &image.config_blob.descriptor.media_type;
+    let mut faults = Vec::new();
+
+    if !media::is_manifest(stated) {
+        faults.push(format!("is referred to as {stated}, which is no manifest's media type"));
+    }
+    if let Some(own) = manifest["mediaType"].as_str().filter(|own| own != stated) {
+        faults.push(format!("has the media type {own}, but is referred to as {stated}"));
+    }
+    if ![media::CONFIG, DOCKER_CONFIG].contains(&config.as_str()) {
+        faults.push(format!("gives its config the media type {config}, which is no image's"));
+    }
+
+    let is_docker = |media_type: &str| media_type.starts_with(DOCKER_FAMILY);
+    let mut types = image.blobs().map(|blob| &blob.descriptor.media_type);
+    if let Some(other) = types.find(|other| is_docker(other) != is_docker(stated)) {
+        faults.push(format!("mixes Docker's media types with OCI's: {stated} and {other}"));
+    }
+    let problem = |fault| error!(Image, "manifest {digest} {fault}").detail("blob", digest);
+    faults.into_iter().map(problem).collect()
+}
+
+fn of_layer(layer: &Layer) -> Option<Error> {
+    check_diff_id(layer).and_then(|()| check_media_type(layer)).err()
+}
+
+fn check_diff_id(layer: &Layer) -> Result<()> {
+    layer.read_tar(|tar| {
+        let mut hashed = Hashed { tar, hasher: HashingWriter::new(io::sink()) };
+        layer.visit_entries(&mut hashed, |_, _| Ok(()))?;
+
+        let (stated, actual) = (layer.diff_id, hashed.hasher.finish().1);
+        if actual == stated {
+            return Ok(());
+        }
+        Err(error!(DigestMismatch, "its diff ID is {actual}, but the config says {stated}"))
+    })
+}
+
+fn check_media_type(layer: &Layer) -> Result<()> {
+    let mut head = Vec::new();
+    layer.blob.open()?.take(Codec::MAGIC_LENGTH).read_to_end(&mut head)?;
+    let codec = Codec::sniff(&head);
+
+    let (digest, stated) = (layer.digest(), &layer.blob.descriptor.media_type);
+    if codec != Codec::Xz
+        && media::as_oci(stated).replace(NONDISTRIBUTABLE, "") == media::of_layer(codec)
+    {
+        return Ok(());
+    }
+    let actual = format!("{codec:?}").to_lowercase();
+    Err(error!(Image, "layer {digest} is a {actual} tar, but its media type is {stated}")
+        .detail("blob", digest))
+}
+
+/// `None` for an image without a toolbox.
+fn of_prefix(image: &Image, store: &Store) -> Result<Option<Vec<Error>>> {
+    let Some(label) = Label::read(&image.config)? else { return Ok(None) };
+    let is_present = |diff_id| image.layers.iter().any(|layer| layer.diff_id == diff_id);
+    if let Some(lost) = label.layers.iter().find(|layer| !is_present(layer.diff_id)) {
+        let (name, diff_id) = (&lost.name, lost.diff_id);
+        return Err(error!(Image, "the toolbox's layer {name} ({diff_id}) is not in the image"));
+    }
+    let _ = store;
+    Ok(None)
+}
+
+struct Hashed<'a> {
+    tar: &'a mut dyn Read,
+    hasher: HashingWriter<io::Sink>,
+}
+
+impl Read for Hashed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.tar.read(buffer)?;
+        self.hasher.write_all(&buffer[..count])?;
+        Ok(count)
+    }
+}

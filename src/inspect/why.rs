@@ -1,0 +1,148 @@
+//! Why a file is in an image: its layer, its package, and the chain back to the recipe.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+
+use super::compare::Change;
+use super::files::{self, Row};
+use super::summary::LayerSummary;
+use super::{Installed, Surveyed};
+use crate::error::{Error, Result, error};
+use crate::layer::{Merged, MergedEntry};
+use crate::path::ImagePath;
+use crate::text;
+use crate::toolbox::{self, FileRecord, Reason, Record};
+
+/// As many namesakes as are worth offering.
+const MAX_CHOICES: usize = 10;
+
+#[derive(Serialize)]
+pub struct Why {
+    pub path: ImagePath,
+    pub file: Row,
+    pub layer: LayerSummary,
+    pub package: Option<Installed>,
+    /// From what the recipe asked for down to this file. Empty outside a toolbox.
+    pub chain: Vec<Link>,
+    /// How the file differs from its package's.
+    pub patches: Vec<toolbox::Change>,
+    /// Every layer that wrote or removed the path.
+    pub history: Vec<Event>,
+}
+
+#[derive(Serialize)]
+pub struct Link {
+    pub path: ImagePath,
+    pub package: Option<Installed>,
+    pub reason: Reason,
+}
+
+#[derive(Serialize)]
+pub struct Event {
+    pub layer: usize,
+    pub change: Change,
+}
+
+/// The toolbox record of each layer that has one.
+pub struct Records(Vec<Option<Record>>);
+
+impl Records {
+    pub fn of(surveyed: &Surveyed) -> Result<Self> {
+        let records = (0..surveyed.layers.len()).map(|layer| surveyed.record(layer));
+        records.collect::<Result<_>>().map(Self)
+    }
+
+    pub fn lookup(
+        &self,
+        path: &ImagePath,
+        entry: &MergedEntry,
+    ) -> Option<(&FileRecord, Option<Installed>)> {
+        let record = self.0[entry.layer].as_ref()?;
+        let file = record.lookup(path)?;
+        Some((file, file.package.and_then(|index| record.packages.get(index)).map(Installed::from)))
+    }
+
+    /// A record comes from the image, so its chain may lead nowhere, or in a circle.
+    fn chain(&self, merged: &Merged, path: &ImagePath) -> Vec<Link> {
+        let mut chain = Vec::new();
+        let mut seen = HashSet::new();
+        let mut next = Some(path);
+
+        while let Some(path) = next.filter(|path| seen.insert(*path))
+            && let Some((real, entry)) = merged.locate_entry(path)
+            && let Some((file, package)) = self.lookup(&real, entry)
+        {
+            chain.push(Link { path: real, package, reason: file.reason.clone() });
+            next = file.reason.by();
+        }
+        chain.reverse();
+        chain
+    }
+}
+
+impl Why {
+    /// `asked` may also be a bare file name that only one file has.
+    pub fn of(surveyed: &Surveyed, asked: &ImagePath) -> Result<Self> {
+        let (path, entry) = identify(surveyed, asked)?;
+        let records = Records::of(surveyed)?;
+        let (package, patches) = match records.lookup(&path, entry) {
+            Some((file, package)) => (package, file.patches.clone()),
+            None => (surveyed.owner(&path, entry)?, Vec::new()),
+        };
+
+        Ok(Self {
+            file: surveyed.row(&path, entry),
+            layer: surveyed.layer_summaries()?.swap_remove(entry.layer),
+            package,
+            chain: records.chain(&surveyed.merged, &path),
+            patches,
+            history: history(surveyed, &path),
+            path,
+        })
+    }
+}
+
+fn identify<'a>(surveyed: &'a Surveyed, asked: &ImagePath) -> Result<(ImagePath, &'a MergedEntry)> {
+    let absent = match files::find(&surveyed.merged, asked) {
+        Ok(found) => return Ok(found),
+        Err(absent) => absent,
+    };
+    if let Some(removal) = history(surveyed, asked).last() {
+        return Err(removed(surveyed, asked, removal.layer)?);
+    }
+
+    let is_bare = asked.parent().is_root();
+    let namesakes = surveyed.merged.iter().filter(|(path, _)| path.name() == asked.name());
+    match namesakes.filter(|_| is_bare).take(MAX_CHOICES).collect::<Vec<_>>()[..] {
+        [] => Err(absent),
+        [(path, entry)] => Ok((path.clone(), entry)),
+        ref several => {
+            let paths: Vec<&ImagePath> = several.iter().map(|(path, _)| *path).collect();
+            Err(error!(NotFound, "several files have that name: {}", text::list(&paths))
+                .detail("paths", paths)
+                .help("give the whole path"))
+        }
+    }
+}
+
+fn removed(surveyed: &Surveyed, path: &ImagePath, layer: usize) -> Result<Error> {
+    let remover = surveyed.layer_summaries()?.swap_remove(layer);
+    Ok(error!(NotFound, "{path} was removed by layer {layer}: {}", remover.title())
+        .detail("layer", layer)
+        .help(format!("`ohpack cat --layer {}` still reads it", layer.saturating_sub(1))))
+}
+
+fn history(surveyed: &Surveyed, path: &ImagePath) -> Vec<Event> {
+    let mut merged = Merged::default();
+    let mut events = Vec::new();
+    for (layer, survey) in surveyed.layers.iter().enumerate() {
+        let before = merged.get(path).map(|entry| entry.layer);
+        merged.apply(&survey.listing);
+        let after = merged.get(path).map(|entry| entry.layer);
+        if before != after {
+            events.push(Event { layer, change: Change::between(&before, &after) });
+        }
+    }
+    events
+}
