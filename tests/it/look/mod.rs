@@ -1,1 +1,14 @@
-//! Reserved.
+//! `inspect`, `ls`, `cat`, `extract`, `diff`, `why` and `verify`.
+
+mod browser;
+mod damage;
+mod diff;
+mod extract;
+mod files;
+mod fixture;
+mod formats;
+mod inspect;
+mod page;
+mod stacks;
+mod tui;
+mod why;

@@ -1,0 +1,157 @@
+//! `inspect --tui`, in a real tmux of 80 by 24.
+
+use std::time::{Duration, Instant};
+
+use super::fixture::{Image, blob_path, case_with, digest, noise, tar, toolbox_layer};
+use crate::harness::{Case, OHPACK, require, run};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Runs the browser, then says how it ended and whether the terminal's modes are as they were.
+const SCRIPT: &str = r#"
+before=$(stty -g)
+sh -c 'echo $$ > pid; exec "$OHPACK" inspect image --tui'
+status=$?
+[ "$before" = "$(stty -g)" ] && echo "restored after $status" || echo "left raw"
+read -r _"#;
+
+struct Terminal(Case);
+
+impl Terminal {
+    fn open(case: Case) -> Self {
+        case.write("script", SCRIPT);
+        let terminal = Self(case);
+        terminal.tmux(&["new-session", "-d", "-x", "80", "-y", "24", "sh script"]);
+        terminal
+    }
+
+    fn tmux(&self, args: &[&str]) -> String {
+        let mut tmux = self.0.command("tmux");
+        tmux.env("OHPACK", OHPACK).env("LC_ALL", "C.UTF-8").env_remove("TMUX");
+        run(tmux.args(["-u", "-f", "/dev/null", "-S", "tmux.sock"]).args(args)).ok()
+    }
+
+    fn press(&self, keys: &str) -> &Self {
+        self.tmux(&["send-keys"].into_iter().chain(keys.split(' ')).collect::<Vec<_>>());
+        self
+    }
+
+    /// Waits for a screen with each of `phrases` and none that starts with `!`. Runs of spaces
+    /// count as one.
+    #[track_caller]
+    fn shows(&self, phrases: &[&str]) -> &Self {
+        let started = Instant::now();
+        loop {
+            let screen = self.tmux(&["capture-pane", "-p"]);
+            let words = screen.split_whitespace().collect::<Vec<_>>().join(" ");
+            let holds = |phrase: &&str| match phrase.strip_prefix('!') {
+                Some(unwanted) => !words.contains(unwanted),
+                None => words.contains(phrase),
+            };
+            if phrases.iter().all(holds) {
+                return self;
+            }
+            assert!(started.elapsed() < PATIENCE, "waited for {phrases:?} on:\n{screen}");
+            std::thread::sleep(Duration::from_millis(30));
+        }
+    }
+
+    #[track_caller]
+    fn is_restored_after(&self, status: i32) {
+        self.shows(&[&format!("restored after {status}")]);
+        assert_eq!(self.tmux(&["display", "-p", "#{alternate_on} #{cursor_flag}"]), "0 1\n");
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        let _ = self.0.command("tmux").args(["-S", "tmux.sock", "kill-server"]).output();
+    }
+}
+
+fn sample() -> Case {
+    let base = tar().file("etc/gone", "bye").file("etc/kept", "k").file("etc/motd", "old");
+    let motd = "welcome \x1b[2J aboard\n".to_owned() + &"line\n".repeat(40) + "the end";
+    let top = tar().file("etc/.wh.gone", "").file("etc/motd", motd).file("etc/new", [0x7f, 0, 1]);
+    case_with(&[base, toolbox_layer(), top])
+}
+
+#[test]
+fn changes_are_marked_and_files_are_previewed() {
+    require!("tmux");
+    let terminal = Terminal::open(sample());
+    terminal.shows(&[
+        "RUN step 2",
+        "- 3 B gone",
+        "│ 1 B kept",
+        "~ 227 B motd",
+        "+ 3 B new",
+        "q quit",
+    ]);
+    terminal.press("c").shows(&["Changes in layer 2", "!kept", "!openhands"]);
+
+    terminal.press("Tab Down").shows(&["/etc/gone", "bye"]);
+    terminal.press("Down").shows(&[r"welcome \u{1b}[2J aboard", "!the end"]);
+    terminal.press("Enter End").shows(&["the end", "!Layers"]);
+    terminal.press("Enter Down").shows(&["0000 7f 00 01"]);
+    terminal.press("[").shows(&["Changes in layer 1", "+ 9.0 kB chromium"]);
+    terminal.press("q").is_restored_after(0);
+}
+
+#[test]
+fn a_search_opens_the_way_to_its_matches() {
+    require!("tmux");
+    let terminal = Terminal::open(sample());
+    terminal.shows(&["Layers", "!libsoftokn3"]);
+    terminal.press("/ SOFT").shows(&["libsoftokn3.so", "libnss3 3.110", "loaded by", "!motd"]);
+    terminal.press("q").shows(&["No path matches"]);
+    terminal.press("BSpace Enter Escape").shows(&["motd", "loaded by", "changes only"]);
+
+    for (columns, rows) in [("3", "2"), ("80", "24")] {
+        terminal.tmux(&["resize-window", "-x", columns, "-y", rows]);
+        terminal.press("Up");
+    }
+    terminal.shows(&["Layers"]).press("C-c").is_restored_after(0);
+}
+
+#[test]
+fn a_signal_restores_the_terminal() {
+    require!("tmux");
+    for (signal, status) in [("TERM", 143), ("HUP", 129)] {
+        let terminal = Terminal::open(sample());
+        terminal.shows(&["Layers"]).0.sh(&format!("kill -{signal} $(cat pid)")).ok();
+        terminal.is_restored_after(status);
+    }
+}
+
+#[test]
+fn an_error_while_loading_restores_the_terminal() {
+    require!("tmux");
+    let (image, case) = (Image::of(&[tar().file("a", "1")]), Case::new());
+    image.write(&case, "image");
+    case.write(&blob_path("image", &digest(&image.layers[0].blob)), "junk");
+    Terminal::open(case).shows(&["corrupt"]).is_restored_after(1);
+}
+
+#[test]
+fn loading_shows_progress_and_can_be_given_up() {
+    require!("tmux");
+    let case = case_with(&[tar().file("a", noise(2_000_000))]);
+    let first = case.ohpack("inspect image --json").json();
+    Image::of(&[tar().file("a", noise(2_000_000)), tar().file("b", noise(500_000))])
+        .write(&case, "image");
+
+    // One layer is known, and the cache's record of the other is a pipe that never opens.
+    let second = case.ohpack("inspect image --json").json()["layers"][1]["digest"].take();
+    assert_ne!(first["layers"][0]["digest"], second);
+    let record = &second.as_str().unwrap()["sha256:".len()..];
+    case.sh(&format!("cd cache/*/records/findings-*; rm {record}; mkfifo {record}")).ok();
+
+    let terminal = Terminal::open(case);
+    terminal.shows(&["Reading oci:image", "of 2."]).press("q").is_restored_after(0);
+}
+
+#[test]
+fn without_a_terminal_it_says_so() {
+    sample().ohpack("inspect image --tui").exits(2).says(&["needs a terminal", "--html"]);
+}
