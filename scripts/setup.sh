@@ -15,6 +15,8 @@ lint)
 test | e2e | bench)
     debian+=(apache2-utils apt-utils bubblewrap busybox-static docker-registry git gpg gpg-agent)
     debian+=(mmdebstrap musl-tools pigz qemu-user-static skopeo strace tmux umoci xz-utils zstd)
+    # Ubuntu has no such package.
+    grep -qs ^ID=ubuntu /etc/os-release || debian+=(chromium-headless-shell)
     conda+=(cosign crane dive oras syft uv)
     ;;&
 bench) debian+=(buildah hyperfine jq time) ;;

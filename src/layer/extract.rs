@@ -95,7 +95,7 @@ impl<'a> Extraction<'a> {
 
     pub fn finish(self) -> Result<Extracted> {
         let mut extracted = Extracted::default();
-        for (path, entry) in &self.entries {
+        for (_, entry) in &self.entries {
             if matches!(entry.kind, Kind::CharDevice | Kind::BlockDevice) {
                 extracted.devices_left_out += 1;
                 continue;
