@@ -131,6 +131,7 @@ impl Workspace<'_> {
         let Attached { id, mut input, mut output } = self.attach(script).await?;
         // A script that has already ended takes no input, and its status tells why.
         let _ = input.write_all(text.as_bytes()).await;
+        let _ = input.shutdown().await;
 
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         while let Some(chunk) = output.try_next().await? {

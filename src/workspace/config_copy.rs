@@ -29,17 +29,13 @@ impl Workspace<'_> {
             progress::note(format_args!("not copying {}: {fault}", source.display()));
             return Ok(());
         }
-        let was_kept = Script::new(r#"[ -e "$1" ]"#).args([format!("{HOME}/.config/.copied")]);
-        if self.run(was_kept)?.status == 0 {
-            return Ok(());
-        }
 
         let body = bollard::body_try_stream(chunks(pack(&source, token)?));
         let options = UploadToContainerOptions { path: HOME.to_owned(), ..Default::default() };
         let upload = self.engine().docker.upload_to_container(&self.id, Some(options), body);
         self.interruptible(async { Ok(upload.await?) })?;
 
-        let adopt = r#": >"$2/.copied" && chown -hR "$(id -u "$1"):$(id -g "$1")" "$2""#;
+        let adopt = r#"chown -hR "$(id -u "$1"):$(id -g "$1")" "$2""#;
         self.run(Script::new(adopt).user(ROOT).args([USER, mounts::CONFIG]))?.checked().map(drop)
     }
 }

@@ -118,7 +118,8 @@ impl Workspaces {
 
         let deferral = self.signals.defer();
         let made = self.claim(plan, &image.name, mounts.clone()).and_then(|workspace| {
-            let copies_config = !mounts.iter().any(HostMounts::is_config);
+            let has_new_home = workspace.volumes.contains(&format!("{}-home", workspace.name));
+            let copies_config = has_new_home && !mounts.iter().any(HostMounts::is_config);
             let filled = workspace.fill(plan, copies_config);
             filled.inspect_err(|_| workspace.undo()).map(|()| workspace.name)
         });
