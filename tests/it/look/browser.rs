@@ -20,9 +20,15 @@ pub struct Browser {
 
 impl Browser {
     pub fn open(case: &Case, page: &str) -> Self {
+        Self::visit(case, &format!("file://{}", case.path(page).display()))
+    }
+
+    /// Reaches files and 127.0.0.1, and nothing else.
+    pub fn visit(case: &Case, url: &str) -> Self {
         let script = format!(
             "exec {CHROMIUM} --no-sandbox --disable-gpu --disable-dev-shm-usage --user-data-dir=profile \
-             --host-resolver-rules='MAP * ~NOTFOUND' --remote-debugging-pipe 3<&0 4>&1 >chromium.log 2>&1"
+             --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.0.0.1' \
+             --remote-debugging-pipe 3<&0 4>&1 >chromium.log 2>&1"
         );
         let mut command = case.command("sh");
         command.args(["-c", &script]).stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -39,13 +45,13 @@ impl Browser {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
         browser.resize(1200);
-        browser.load(&format!("file://{}", case.path(page).display()));
+        browser.load(url);
         browser
     }
 
-    fn load(&mut self, url: &str) {
+    pub fn load(&mut self, url: &str) {
         self.call("Page.navigate", json!({"url": url}));
-        let loaded = "location.protocol == 'file:' && document.readyState == 'complete'";
+        let loaded = "location.protocol != 'about:' && document.readyState == 'complete'";
         while self.eval(loaded) != true {
             std::thread::sleep(std::time::Duration::from_millis(20));
         }

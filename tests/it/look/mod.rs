@@ -1,6 +1,6 @@
 //! `inspect`, `ls`, `cat`, `extract`, `diff`, `why` and `verify`.
 
-mod browser;
+pub mod browser;
 mod damage;
 mod diff;
 mod extract;
