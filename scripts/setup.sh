@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what a make target needs and is missing: setup.sh demo|lint|test|e2e|bench.
+# Installs what a make target needs and is missing: setup.sh demo|lint|test|e2e|bench|publish.
 # Debian's packages go on the system; conda-forge's programs go in target/tools.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -19,6 +19,10 @@ test | e2e | bench)
     grep -qs ^ID=ubuntu /etc/os-release || debian+=(chromium-headless-shell)
     conda+=(cosign crane dive oras syft uv)
     ;;&
+publish)
+    debian+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user-static)
+    conda+=(cosign uv)
+    ;;
 bench) debian+=(buildah hyperfine jq time) ;;
 esac
 
