@@ -18,6 +18,7 @@ pub mod media {
     pub const LAYER: &str = "application/vnd.oci.image.layer.v1.tar";
     pub const LAYER_GZIP: &str = "application/vnd.oci.image.layer.v1.tar+gzip";
     pub const LAYER_ZSTD: &str = "application/vnd.oci.image.layer.v1.tar+zstd";
+    pub const DOCKER_CONFIG: &str = "application/vnd.docker.container.image.v1+json";
     pub const DOCKER_INDEX: &str = "application/vnd.docker.distribution.manifest.list.v2+json";
     pub const DOCKER_MANIFEST: &str = "application/vnd.docker.distribution.manifest.v2+json";
 
@@ -91,13 +92,16 @@ impl Descriptor {
             architecture: platform.architecture().to_string(),
             variant: platform.variant().clone(),
         });
+        // crane gives an ordinary image its config's type, which does not make it an artifact.
+        let artifact_type = read.artifact_type().as_ref().map(ToString::to_string);
+        let is_config = |name: &String| matches!(&**name, media::CONFIG | media::DOCKER_CONFIG);
         Ok(Self {
             media_type: read.media_type().to_string(),
             digest: read.digest().to_string().parse()?,
             size: read.size(),
             urls: read.urls().clone().unwrap_or_default(),
             platform,
-            artifact_type: read.artifact_type().as_ref().map(ToString::to_string),
+            artifact_type: artifact_type.filter(|name| !is_config(name)),
             annotations: read.annotations().clone().into_iter().flatten().collect(),
         })
     }
