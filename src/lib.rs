@@ -21,6 +21,7 @@ mod store;
 mod tree;
 
 // File formats
+mod elf;
 mod layer;
 
 // Images
@@ -29,10 +30,13 @@ mod image;
 mod transport;
 
 // Making a prefix
+mod prefix;
 mod sbom;
+mod source;
 mod toolbox;
 
 // Jobs
+mod build;
 mod inspect;
 mod overlay;
 mod publish;

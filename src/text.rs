@@ -107,6 +107,12 @@ pub fn nearest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .map(|(_, candidate)| candidate)
 }
 
+/// Decodes a URL's `%XX`.
+pub fn unescape_url(text: &str) -> String {
+    let query = text.replace('+', "%2b").replace('&', "%26").replace('=', "%3d");
+    url::form_urlencoded::parse(query.as_bytes()).map(|(decoded, _)| decoded).collect()
+}
+
 /// Joins items with commas.
 pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")

@@ -4,7 +4,7 @@
 set -euo pipefail
 kind=$1 layout=$2
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+trap 'rm -rf --one-file-system "$work"' EXIT
 root=$work/root
 settings=(--config.env PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin)
 
@@ -39,8 +39,8 @@ debian() {
     local mirror
     # shellcheck disable=SC2016  # The format is apt's, not the shell's.
     mirror=${OHPACK_APT_MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)}
-    mmdebstrap --quiet --variant essential --aptopt 'Acquire::Check-Valid-Until "false"' \
-        --dpkgopt 'path-exclude=/usr/share/'{doc,man,locale,info}'/*' "${@:2}" "$1" "$root" "$mirror"
+    mmdebstrap --quiet --variant essential --skip chroot/mount --aptopt 'Acquire::Check-Valid-Until "false"' \
+        --dpkgopt=path-exclude=/usr/share/{doc,man,locale,info}'/*' "${@:2}" "$1" "$root" "$mirror"
     rm -rf "${root:?}"/dev/*
     settings+=(--config.cmd /bin/bash)
 }

@@ -6,12 +6,14 @@ mod context;
 mod distribute;
 mod execute;
 mod look;
+mod recipe_args;
+mod recipes;
 mod workspace;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use context::{Context, GlobalArgs};
 
@@ -36,6 +38,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     #[command(flatten)]
+    Recipes(recipes::Command),
+    #[command(flatten)]
     Distribute(distribute::Command),
     #[command(flatten)]
     Look(look::Command),
@@ -46,6 +50,8 @@ enum Command {
     /// Show the cache's size, or make it smaller
     #[command(subcommand)]
     Cache(cache::Command),
+    /// Print a script that completes commands in this shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the command line in `args`, whose first item is the program's name.
@@ -69,7 +75,13 @@ impl Command {
             Self::Look(command) => return command.run(context),
             Self::Execute(command) => return command.run(context),
             Self::Workspace(command) => return command.run(context),
+            Self::Recipes(command) => command.run(context)?,
             Self::Cache(command) => command.run(context)?,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "ohpack", &mut script);
+                context::print(|out| out.write_all(&script))?;
+            }
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -69,6 +69,14 @@ impl Lock {
         }
     }
 
+    pub fn platforms(&self) -> Vec<String> {
+        self.platform.keys().map(|arch| arch.platform().to_string()).collect()
+    }
+
+    pub fn pins(&self) -> usize {
+        self.platform.values().flat_map(BTreeMap::values).map(|section| section.pins.len()).sum()
+    }
+
     pub fn to_toml(&self) -> String {
         let mut text = format!("# Written by `ohpack lock`.\nversion = {VERSION}\n");
         for (arch, sections) in &self.platform {

@@ -2,6 +2,7 @@
 
 mod file;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -65,22 +66,41 @@ impl Pins {
         asked: impl IntoIterator<Item = String>,
         resolve: impl FnOnce() -> Result<Vec<Pin>>,
     ) -> Result<Vec<Pin>> {
-        let mut asked: Vec<String> = asked.into_iter().map(|it| without_credentials(&it)).collect();
-        asked.sort();
-        asked.dedup();
-
+        let asked = tidy(asked);
         let pins = match self.locked(arch, table, &asked)? {
             Some(pins) => pins,
             None => self.afresh(&Digest::of_json(&(arch, table, &asked)), table, resolve)?,
         };
+        Ok(self.remember(arch, table, Section { asked, pins }))
+    }
+
+    /// Like [`resolve`](Self::resolve), for something on this host, of which there is only the
+    /// present version. `resolve` always runs, and a lock that says otherwise has drifted.
+    pub fn resolve_locally(
+        &self,
+        arch: Arch,
+        table: &str,
+        asked: impl IntoIterator<Item = String>,
+        resolve: impl FnOnce() -> Result<Vec<Pin>>,
+    ) -> Result<Vec<Pin>> {
+        let (asked, pins) = (tidy(asked), resolve()?);
+        if let Some(locked) = self.locked(arch, table, &asked)?.filter(|locked| *locked != pins) {
+            let digests = |pins: &[Pin]| text::list(pins.iter().flat_map(|pin| &pin.digests));
+            let (name, was, now) = (text::list(&asked), digests(&locked), digests(&pins));
+            self.drifted(format_args!("{table} {name} was {was}, and is now {now}"))?;
+        }
+        Ok(self.remember(arch, table, Section { asked, pins }))
+    }
+
+    fn remember(&self, arch: Arch, table: &str, section: Section) -> Vec<Pin> {
+        let pins = section.pins.clone();
         let mut used = self.used.lock().expect("no holder panics");
-        let section = Section { asked, pins: pins.clone() };
         used.platform.entry(arch).or_default().insert(table.to_owned(), section);
-        Ok(pins)
+        pins
     }
 
     /// Reports that something differs from the lock: an error with `--locked`, or else a warning.
-    pub fn drifted(&self, what: impl std::fmt::Display) -> Result<()> {
+    fn drifted(&self, what: impl std::fmt::Display) -> Result<()> {
         let drift: Error = error!(Drift, "{} is out of date: {what}", self.name());
         match self.policy {
             Policy::Require => return Err(drift.help("`ohpack lock` brings it up to date")),
@@ -137,6 +157,11 @@ impl Pins {
     fn name(&self) -> String {
         self.path.as_ref().map_or("a lock".into(), |path| path.display().to_string())
     }
+}
+
+fn tidy(asked: impl IntoIterator<Item = String>) -> Vec<String> {
+    let lines: BTreeSet<String> = asked.into_iter().map(|it| without_credentials(&it)).collect();
+    lines.into_iter().collect()
 }
 
 fn difference(locked: &[String], asked: &[String]) -> String {

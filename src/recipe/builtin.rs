@@ -2,7 +2,9 @@
 
 use include_dir::{Dir, include_dir};
 
-use super::Source;
+use super::{Document, Source};
+use crate::error::{Result, error};
+use crate::text;
 
 static RECIPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/recipes");
 static WRAPPERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/wrappers");
@@ -15,6 +17,32 @@ pub fn recipe(path: &str) -> Option<Source> {
 
 pub fn tool(name: &str) -> Option<Source> {
     recipe(&format!("tools/{name}"))
+}
+
+pub fn require_tool(name: &str) -> Result<Source> {
+    tool(name).ok_or_else(|| {
+        let otherwise =
+            "`ohpack tools` lists them, and any package can go in `packages` under [apt]";
+        let help = match text::nearest(name, names("tools")) {
+            Some(nearest) => format!("did you mean `{nearest}`? {otherwise}"),
+            None => otherwise.to_owned(),
+        };
+        error!(Recipe, "there is no tool called `{name}`").help(help)
+    })
+}
+
+#[derive(serde::Serialize)]
+pub struct Tool {
+    pub name: &'static str,
+    pub description: String,
+}
+
+pub fn tools() -> Result<Vec<Tool>> {
+    let describe = |name| {
+        let document: Document = require_tool(name)?.parse()?;
+        Ok(Tool { name, description: document.description.unwrap_or_default() })
+    };
+    names("tools").into_iter().map(describe).collect()
 }
 
 /// The names of the recipes in one folder of `recipes/`, sorted.

@@ -4,8 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::{Fragment, Source, builtin};
-use crate::error::{Result, error};
-use crate::text;
+use crate::error::Result;
 
 /// Each fragment comes once, and after all that it includes.
 #[derive(Default)]
@@ -60,14 +59,5 @@ fn find(from: &Fragment, tool: &str) -> Result<(String, Source)> {
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         return Ok((name, Source::read(&path)?));
     }
-
-    builtin::tool(tool).map(|source| (tool.to_owned(), source)).ok_or_else(|| {
-        let otherwise =
-            "`ohpack tools` lists them, and any package can go in `packages` under [apt]";
-        let help = match text::nearest(tool, builtin::names("tools")) {
-            Some(nearest) => format!("did you mean `{nearest}`? {otherwise}"),
-            None => otherwise.to_owned(),
-        };
-        error!(Recipe, "there is no tool called `{tool}`").help(help)
-    })
+    Ok((tool.to_owned(), builtin::require_tool(tool)?))
 }

@@ -10,6 +10,7 @@ mod include;
 mod overrides;
 mod settings;
 mod source;
+pub mod starter;
 mod validate;
 
 use std::path::{Path, PathBuf};

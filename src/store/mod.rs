@@ -48,6 +48,11 @@ impl Store {
         Ok(store)
     }
 
+    /// Whether `path` is the directory that holds this cache.
+    pub fn is_at(&self, path: &Path) -> bool {
+        self.root.parent() == Some(path)
+    }
+
     /// A directory of the cache, created if it is missing.
     pub fn directory(&self, name: &str) -> Result<PathBuf> {
         let path = self.root.join(name);

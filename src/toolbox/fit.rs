@@ -61,14 +61,22 @@ pub fn compute(spec: &Spec, base: &Image, merged: &Merged) -> Result<Fitted> {
     Ok(Fitted { tree: fitter.additions.tree, notes: fitter.notes, owned })
 }
 
+/// What in the prefix stands in for a path that a base lacks. `/tmp` is made, and so has nothing.
+pub fn stand_in(prefix: &ImagePath, path: &ImagePath) -> Option<ImagePath> {
+    match path.components().next() {
+        _ if *path == ImagePath::new(TMP) => None,
+        Some(b"etc") => Some(prefix.join(path.relative())),
+        _ => Some(prefix.join("bin").join(path.name())),
+    }
+}
+
 impl Fitter<'_> {
     /// What nearly every program assumes, and no base supplies here.
     fn furnish_scratch(&mut self) -> Result<()> {
         self.ensure(TMP)?;
         self.supply(&ImagePath::new("/root"), self.directory(0o700))?;
         if self.spec.has_ca_bundle {
-            let bundle = Entry::symlink(self.spec.prefix.join(CA_BUNDLE).as_bytes(), &self.origin);
-            self.supply(&ImagePath::new(CA_BUNDLE), bundle)?;
+            self.ensure(CA_BUNDLE)?;
         }
         // On scratch these are a matter of course.
         self.notes.clear();
@@ -77,10 +85,9 @@ impl Fitter<'_> {
 
     fn ensure(&mut self, path: &str) -> Result<()> {
         let place = ImagePath::new(path);
-        let ours = self.spec.prefix.join("bin").join(place.name());
-        match path {
-            TMP => self.supply(&place, self.directory(0o1777)),
-            _ => self.supply(&place, Entry::symlink(ours.as_bytes(), &self.origin)),
+        match stand_in(&self.spec.prefix, &place) {
+            Some(ours) => self.supply(&place, Entry::symlink(ours.as_bytes(), &self.origin)),
+            None => self.supply(&place, self.directory(0o1777)),
         }
     }
 

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::label::LABEL_VERSION;
 use super::{LABEL, Label, LabelledLayer, Role, Toolbox, configure, fit, outside};
+use crate::digest::Digest;
 use crate::error::{Result, error};
 use crate::image::{Annotations, Config, Image, Layer};
 use crate::layer::{Kind, LayerWriter, Merged, Pack};
@@ -20,12 +21,15 @@ pub struct Laid {
     /// What was done to fit this base.
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
+    /// The layers that were made for this base, and were not in the cache.
+    pub written: Vec<Digest>,
 }
 
 struct Ours {
     name: String,
     role: Role,
     layer: Layer,
+    cached: bool,
 }
 
 /// What goes outside the prefix on one base.
@@ -60,9 +64,10 @@ impl Toolbox {
         config.insert_in_setting("Labels", LABEL, json!(label).to_string());
         self.extend_history(&mut config, base.layers.len(), &ours, writer.mtime)?;
 
+        let written = ours.iter().filter(|it| !it.cached).map(|it| it.layer.digest()).collect();
         let layers = base.layers.into_iter().chain(ours.into_iter().map(|ours| ours.layer));
         let image = Image::assemble(config, layers.collect(), Annotations::new());
-        Ok(Laid { image, notes, warnings })
+        Ok(Laid { image, notes, warnings, written })
     }
 
     fn fit_to(&self, base: &Image, writer: &LayerWriter) -> Result<Fitting> {
@@ -77,13 +82,13 @@ impl Toolbox {
         let fit = fit::compute(&self.spec, base, &merged)?;
         fitting.notes = fit.notes;
         if !fit.tree.is_empty() {
-            let ours = Ours::write("fit", Role::Fit, &fit.tree, writer)?;
+            let ours = Ours::write("fit", Role::Fit, &fit.tree, None, writer)?;
             merged.apply(&ours.layer.listing(&writer.store)?);
             fitting.layers.push(ours);
         }
         if !self.outside.is_empty() {
             let (tree, redirected) = outside::place(&self.outside, &merged, &fit.owned)?;
-            fitting.layers.push(Ours::write("outside", Role::Outside, &tree, writer)?);
+            fitting.layers.push(Ours::write("outside", Role::Outside, &tree, None, writer)?);
             fitting.redirected = redirected;
         }
         Ok(fitting)
@@ -99,7 +104,9 @@ impl Toolbox {
         let role = Role::Prefix;
         if self.layers.len() <= room {
             let layers = self.layers.iter().cloned();
-            return Ok(layers.map(|it| Ours { name: it.name, role, layer: it.layer }).collect());
+            return Ok(layers
+                .map(|it| Ours { name: it.name, role, layer: it.layer, cached: true })
+                .collect());
         }
         if room == 0 {
             return Err(error!(
@@ -116,8 +123,7 @@ impl Toolbox {
             tree.insert(path, entry)?;
         }
         notes.push(format!("merged the toolbox into one layer, to stay within {MAX_LAYERS}"));
-        let written = writer.write("toolbox", &tree, Some(&self.spec.prefix))?;
-        Ok(vec![Ours { name: "toolbox".into(), role, layer: Layer::from(&written) }])
+        Ok(vec![Ours::write("toolbox", role, &tree, Some(&self.spec.prefix), writer)?])
     }
 
     fn extend_history(
@@ -145,8 +151,15 @@ impl Toolbox {
 }
 
 impl Ours {
-    fn write(name: &str, role: Role, tree: &Tree, writer: &LayerWriter) -> Result<Self> {
-        Ok(Self { name: name.into(), role, layer: Layer::from(&writer.write(name, tree, None)?) })
+    fn write(
+        name: &str,
+        role: Role,
+        tree: &Tree,
+        opaque: Option<&ImagePath>,
+        writer: &LayerWriter,
+    ) -> Result<Self> {
+        let written = writer.write(name, tree, opaque)?;
+        Ok(Self { name: name.into(), role, layer: Layer::from(&written), cached: written.cached })
     }
 
     fn labelled(&self) -> LabelledLayer {

@@ -14,6 +14,7 @@ use std::fmt::Display;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+pub use fit::stand_in;
 pub use label::{LABEL, Label, LabelledLayer, Role, Spec};
 pub use lay::{Laid, take_off};
 pub use record::{Change, FileRecord, Note, Reason, Record};

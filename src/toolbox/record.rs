@@ -92,11 +92,22 @@ pub struct Change {
     pub to: String,
 }
 
+impl Change {
+    /// The `what` of a file that is known not to load.
+    pub const UNRESOLVED: &str = "unresolved";
+}
+
 /// A file's reason and changes, before they are filed in a [`Record`].
 #[derive(Clone, Debug)]
 pub struct Note {
     pub reason: Reason,
     pub changes: Vec<Change>,
+}
+
+impl From<Reason> for Note {
+    fn from(reason: Reason) -> Self {
+        Self { reason, changes: Vec::new() }
+    }
 }
 
 impl Record {
@@ -107,6 +118,13 @@ impl Record {
 
     pub fn parse(bytes: &[u8], path: &ImagePath) -> Result<Self> {
         super::parse_versioned(bytes, RECORD_VERSION, path)
+    }
+
+    /// The records in a tree that holds a prefix.
+    pub fn all_in(tree: &Tree, prefix: &ImagePath) -> Result<Vec<Self>> {
+        let files = tree.under(&Self::directory(prefix));
+        let contents = files.filter_map(|(path, entry)| Some((path, entry.content()?)));
+        contents.map(|(path, content)| Self::parse(&content.bytes()?, path)).collect()
     }
 
     /// Records the entries of `tree` that have a note, leaving out each that its directory covers.

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use goblin::elf::Elf;
-
+use crate::elf;
 use crate::error::{Result, error};
 use crate::image::{Annotations, Config, Image, Layer, Opened};
 use crate::layer::{Compression, LayerWriter};
@@ -36,8 +35,8 @@ fn architecture(tree: &Tree) -> Option<Arch> {
     let directories = PROGRAM_DIRECTORIES.map(ImagePath::new);
     let programs = directories.iter().flat_map(|directory| tree.under(directory));
 
-    shell.into_iter().chain(programs.map(|(_, entry)| entry)).find_map(|entry| {
-        let header = Elf::parse_header(&entry.content()?.head(64).ok()?).ok()?;
-        Arch::from_elf_machine(header.e_machine)
-    })
+    shell
+        .into_iter()
+        .chain(programs.map(|(_, entry)| entry))
+        .find_map(|entry| elf::architecture(&entry.content()?.head(64).ok()?))
 }

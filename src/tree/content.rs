@@ -21,6 +21,12 @@ pub struct Patch {
     pub bytes: Vec<u8>,
 }
 
+impl Patch {
+    pub fn new(offset: usize, bytes: impl AsRef<[u8]>) -> Self {
+        Self { offset: offset as u64, bytes: bytes.as_ref().to_vec() }
+    }
+}
+
 /// Equal values hold equal bytes, and hashing one reads no file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Content {

@@ -3,8 +3,10 @@
 //! Contents stay where they are, on the host or in the cache, until a layer is written.
 
 mod content;
+mod glob;
 mod origin;
 mod scan;
+mod view;
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
@@ -13,8 +15,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use content::{Content, Patch};
+pub use glob::{Globs, find};
 pub use origin::{Ecosystem, Origin, Package};
 pub use scan::{Scan, read_host_entry};
+pub use view::{HostRoot, Traced, Union, View};
 
 use crate::error::{Result, error};
 use crate::path::ImagePath;
@@ -169,6 +173,16 @@ impl Tree {
         for inner in doomed.iter().chain([path]) {
             self.0.remove(inner);
         }
+    }
+
+    /// With every file read into memory, so that the originals can go.
+    pub fn loaded(mut self) -> Result<Self> {
+        for entry in self.0.values_mut() {
+            if let Node::File(content) = &mut entry.node {
+                *content = content.bytes()?.to_vec().into();
+            }
+        }
+        Ok(self)
     }
 
     pub fn get(&self, path: &ImagePath) -> Option<&Entry> {

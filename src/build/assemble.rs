@@ -1,0 +1,271 @@
+//! Putting the prefix together, one origin after another.
+
+use super::plan::Plan;
+use super::verbatim::{self, Kind, Verbatim};
+use crate::error::{Result, error};
+use crate::path::ImagePath;
+use crate::prefix::{Assembly, Closure, Layout, Needs, Part, Rules, edits, links, wrappers};
+use crate::progress;
+use crate::recipe::{self, Fragment, RUNTIME, Recipe};
+use crate::source::Fetcher;
+use crate::source::apt::{self, Installed};
+use crate::toolbox::{self, CA_BUNDLE, Reason, Spec};
+use crate::tree::{Entry, Origin, Tree, Union, find};
+
+pub struct Assembled {
+    pub spec: Spec,
+    pub parts: Vec<Part>,
+    pub outside: Tree,
+}
+
+struct Assembler<'a> {
+    plan: &'a Plan,
+    rules: &'a Rules,
+    installed: &'a Installed,
+    verbatim: &'a [Verbatim<'a>],
+    /// All of `verbatim` that lies in the prefix.
+    fixed: &'a Tree,
+    assembly: Assembly,
+}
+
+pub fn assemble(plan: &Plan, fetcher: Fetcher) -> Result<Assembled> {
+    let (recipe, layout) = (&plan.recipe, &plan.layout);
+    let mut assembly = Assembly::new(&layout.prefix);
+    let mut installed = apt::install(fetcher, recipe, &plan.apt)?;
+    apply_patches(recipe, layout, &mut [&mut installed.tree], &mut assembly)?;
+
+    let verbatim = verbatim::read_all(plan, fetcher, &installed.tree)?;
+    let mut fixed = Tree::default();
+    if !installed.tree.is_empty() || !plan.programs.is_empty() {
+        for (path, entry) in verbatim.iter().flat_map(|it| it.tree.under(&layout.prefix)) {
+            // A conflict is reported where the entry is placed, with its line.
+            let _ = fixed.insert(path.clone(), entry.clone());
+        }
+        for (path, _) in installed.tree.iter().chain(fixed.iter()) {
+            assembly.aliases.reserve(&layout.place(path));
+        }
+    }
+
+    // Programs out of an image need the runtime's rules even where they do not need its files.
+    let rules = Rules::of(&recipe.with_tools(&[RUNTIME])?.for_arch(layout.arch)?)?;
+    let assembler = Assembler {
+        plan,
+        rules: &rules,
+        installed: &installed,
+        verbatim: &verbatim,
+        fixed: &fixed,
+        assembly,
+    };
+    assembler.run()
+}
+
+fn apply_patches(
+    recipe: &Recipe,
+    layout: &Layout,
+    trees: &mut [&mut Tree],
+    assembly: &mut Assembly,
+) -> Result<()> {
+    for fragment in &recipe.fragments {
+        for (index, patch) in fragment.document.patch.iter().enumerate() {
+            for (path, change) in
+                edits::apply(patch, trees).map_err(fragment.blame(format!("patch.{index}")))?
+            {
+                assembly.edited.entry(layout.place(&path)).or_default().push(change);
+            }
+        }
+    }
+    Ok(())
+}
+
+impl<'a> Assembler<'a> {
+    fn run(mut self) -> Result<Assembled> {
+        let (recipe, layout) = (&self.plan.recipe, &self.plan.layout);
+        let view = Union(vec![&self.installed.tree, self.fixed]);
+        let mut closure =
+            Closure::new(&view, layout.clone(), self.rules, self.installed, self.fixed);
+
+        self.place_verbatim(Kind::Image)?;
+        for fragment in &recipe.fragments {
+            self.add_tool(fragment, &mut closure)?;
+        }
+        self.add_programs(&view)?;
+        self.place_verbatim(Kind::Repository)?;
+        self.place_verbatim(Kind::Files)?;
+        let spec = self.add_wrappers()?;
+
+        self.assembly.warnings.iter().for_each(progress::warn);
+        let (parts, outside) = self.assembly.finish();
+        Ok(Assembled { spec, parts, outside })
+    }
+
+    fn place_verbatim(&mut self, kind: Kind) -> Result<()> {
+        for verbatim in self.verbatim.iter().filter(|it| it.kind == kind) {
+            self.assembly.begin(verbatim.name(), true);
+            verbatim.place(&mut self.assembly)?;
+        }
+        Ok(())
+    }
+
+    fn add_tool<'c>(&mut self, fragment: &Fragment, closure: &mut Closure<'c>) -> Result<()>
+    where
+        'a: 'c,
+    {
+        let (document, layout) = (&fragment.document, &self.plan.layout);
+        let name = if fragment.name == Fragment::TOP { "packages" } else { &fragment.name };
+        self.assembly.begin(name, name == RUNTIME);
+
+        for (index, pattern) in document.bundle.include.iter().enumerate() {
+            let found = find(closure.view, pattern)
+                .map_err(fragment.blame(format!("bundle.include.{index}")))?;
+            let reason = Reason::requested(fragment.line(format_args!("include {pattern}")));
+            found.iter().for_each(|(path, _)| closure.keep(path, &reason));
+        }
+        for name in document.apt.packages.iter().map(|spec| recipe::package_name(spec)) {
+            let deb = self
+                .installed
+                .package(name)
+                .ok_or_else(|| error!(Drift, "the lock has no package {name}"))?;
+            let reason = Reason::requested(fragment.line(format_args!("package {name}")));
+            closure.keep_package(deb, &reason);
+            closure.drain(&mut self.assembly)?;
+            for command in closure.commands_off_path(deb) {
+                self.assembly.offer_link(
+                    layout.bin().join(command.name()),
+                    &command,
+                    reason.clone(),
+                )?;
+            }
+        }
+        closure.drain(&mut self.assembly)?;
+
+        let generated = self.verbatim.iter().filter(|it| it.kind == Kind::Generated);
+        let mut own = generated.filter(|it| std::ptr::eq(it.fragment, fragment));
+        own.try_for_each(|verbatim| verbatim.place(&mut self.assembly))?;
+        // The scripts of the tools that follow run on the runtime's shell, which is one of its links.
+        if fragment.name == RUNTIME { self.add_links(fragment) } else { Ok(()) }
+    }
+
+    fn add_programs(&mut self, packages: &Union) -> Result<()> {
+        let (programs, main) = (&self.plan.programs, &self.plan.layout);
+        self.assembly.begin("programs", true);
+
+        for (index, entry) in programs.iter().enumerate() {
+            let (program, mut view) = (&entry.value, entry.value.view());
+            let layout = match program.needs {
+                Needs::OwnLoader(libc) => {
+                    let first =
+                        programs.iter().position(|other| other.value.shares_sysroot_with(program));
+                    main.realm(first.unwrap_or(index) + 1, libc)
+                }
+                Needs::OurLoader | Needs::Nothing => main.clone(),
+            };
+            let c_library = self.installed.c_library(&main.original_loader());
+            if layout.root == main.root {
+                view.0.insert(0, &c_library);
+                view.0.push(packages);
+            }
+
+            let mut closure = Closure::new(&view, layout, self.rules, self.installed, self.fixed);
+            program
+                .bundle(&mut closure, &mut self.assembly)
+                .map_err(entry.fragment.blame(&entry.key))?;
+        }
+        Ok(())
+    }
+
+    fn add_wrappers(&mut self) -> Result<Spec> {
+        let (recipe, layout) = (&self.plan.recipe, &self.plan.layout);
+        self.assembly.begin("wrappers", true);
+        let all = || {
+            recipe.fragments.iter().flat_map(|it| {
+                it.document
+                    .wrapper
+                    .iter()
+                    .enumerate()
+                    .map(move |(index, wrapper)| (it, index, wrapper))
+            })
+        };
+
+        for (fragment, index, wrapper) in all() {
+            let line = fragment.line(format_args!("[[wrapper]] {}", wrapper.name));
+            let placed = wrappers::script(wrapper, fragment, layout).and_then(|script| {
+                let entry = Entry::file(script, 0o755, &Origin::named(&line));
+                self.assembly.place(
+                    wrappers::path(wrapper, layout),
+                    entry,
+                    Reason::requested(line).into(),
+                )
+            });
+            placed.map_err(fragment.blame(format!("wrapper.{index}")))?;
+        }
+        recipe.fragments.iter().try_for_each(|fragment| self.add_links(fragment))?;
+        for (fragment, index, wrapper) in all() {
+            wrappers::check_program(wrapper, &self.assembly.whole, layout)
+                .map_err(fragment.blame(format!("wrapper.{index}.exec")))?;
+        }
+
+        let spec = self.spec();
+        if self.assembly.whole.contains(&layout.shell()) {
+            let reason = Reason::Companion { by: layout.shell() };
+            self.assembly.offer_link(layout.bin().join("sh"), &layout.shell(), reason.clone())?;
+            let settings = Entry::file(
+                wrappers::fit_settings(&spec.fit, &spec.shell),
+                0o644,
+                &Origin::named("the fit"),
+            );
+            self.assembly.place(
+                layout.prefix.join(wrappers::FIT_SETTINGS),
+                settings,
+                reason.into(),
+            )?;
+        }
+        self.check_ensured()?;
+        Ok(spec)
+    }
+
+    fn add_links(&mut self, fragment: &Fragment) -> Result<()> {
+        for (index, link) in fragment.document.link.iter().enumerate() {
+            let line = fragment.line(format_args!("[[link]] {}", link.path));
+            let resolved = links::resolve(link, &self.assembly.whole, &self.plan.layout.prefix);
+            let placed = resolved.and_then(|(path, target)| {
+                self.assembly.place(
+                    path,
+                    Entry::symlink(target, &Origin::named(&line)),
+                    Reason::requested(line).into(),
+                )
+            });
+            placed.map_err(fragment.blame(format!("link.{index}")))?;
+        }
+        Ok(())
+    }
+
+    fn check_ensured(&self) -> Result<()> {
+        for fragment in &self.plan.recipe.fragments {
+            for (index, path) in fragment.document.ensure.iter().enumerate() {
+                let ours = toolbox::stand_in(&self.plan.layout.prefix, &ImagePath::new(path));
+                if let Some(ours) = ours.filter(|ours| self.assembly.whole.follow(ours).is_none()) {
+                    let lacking =
+                        error!(Recipe, "{path} cannot be supplied: the prefix has no {ours}");
+                    return Err(fragment.blame(format!("ensure.{index}"))(
+                        lacking.help("add the tool or package that has it"),
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn spec(&self) -> Spec {
+        let (recipe, layout) = (&self.plan.recipe, &self.plan.layout);
+        let has = |path: &ImagePath| self.assembly.whole.follow(path).is_some();
+        Spec {
+            name: recipe.name.clone(),
+            prefix: layout.prefix.clone(),
+            image: recipe.image(),
+            fit: recipe.fit(),
+            checks: recipe.all(|document| &document.check).cloned().collect(),
+            has_ca_bundle: has(&layout.prefix.join(CA_BUNDLE)),
+            shell: Some(layout.bin().join("bash")).filter(has).unwrap_or(layout.bin().join("sh")),
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Cutting the prefix into layers by origin, so that a small change makes a small new layer.
+
+use crate::error::Result;
+use crate::image::Layer;
+use crate::layer::LayerWriter;
+use crate::path::ImagePath;
+use crate::prefix::Part;
+use crate::toolbox::{PrefixLayer, Record};
+use crate::tree::{Entry, Origin};
+
+/// A tool this large gets a layer of its own; the others share one.
+const LARGE: u64 = 16 << 20;
+
+/// Past this many layers of one kind, such as `files`, the rest of that kind join the last.
+const MAX_OF_A_KIND: usize = 8;
+
+pub fn write_layers(
+    parts: Vec<Part>,
+    prefix: &ImagePath,
+    writer: &LayerWriter,
+) -> Result<Vec<PrefixLayer>> {
+    let mut layers = Vec::new();
+    for (index, Part { name, mut tree, notes, .. }) in group(parts)?.into_iter().enumerate() {
+        let record =
+            serde_json::to_vec(&Record::new(&name, &tree, &notes)).expect("records are plain data");
+        let path = Record::directory(prefix).join(format!("{name}.json"));
+        tree.replace(path, Entry::file(record, 0o644, &Origin::named("ohpack")))?;
+
+        // The lowest layer hides any older prefix that the base holds.
+        let written = writer.write(&name, &tree, (index == 0).then_some(prefix))?;
+        layers.push(PrefixLayer { name, layer: Layer::from(&written), cached: written.cached });
+    }
+    Ok(layers)
+}
+
+/// Gives each part that remains a name of its own.
+fn group(parts: Vec<Part>) -> Result<Vec<Part>> {
+    let mut kinds: Vec<String> = Vec::new();
+    let mut groups: Vec<Part> = Vec::new();
+    for part in parts {
+        let (kind, limit) = match part.apart || part.tree.size() >= LARGE {
+            true => (part.name.clone(), MAX_OF_A_KIND),
+            false => ("tools".to_owned(), 1),
+        };
+        let earlier: Vec<usize> = (0..kinds.len()).filter(|&index| kinds[index] == kind).collect();
+
+        if let Some(&last) = earlier.get(limit - 1) {
+            groups[last].tree.merge(part.tree)?;
+            groups[last].notes.extend(part.notes);
+        } else {
+            let name = if earlier.is_empty() {
+                kind.clone()
+            } else {
+                format!("{kind}-{}", earlier.len() + 1)
+            };
+            groups.push(Part { name, ..part });
+            kinds.push(kind);
+        }
+    }
+    Ok(groups)
+}

@@ -1,0 +1,156 @@
+//! The main job: from a recipe to a toolbox, and from that to an image on a base.
+
+mod assemble;
+mod cut;
+mod output;
+mod plan;
+mod summary;
+mod verbatim;
+
+use std::path::{Path, PathBuf};
+
+pub use output::Outputs;
+pub use summary::Summary;
+
+use crate::digest::Digest;
+use crate::error::{Result, error};
+use crate::image::{Artifact, Image};
+use crate::layer::{Compression, LayerWriter};
+use crate::lock::{Lock, Pins, Policy};
+use crate::platform::Arch;
+use crate::recipe::Recipe;
+use crate::source::{self, Fetcher};
+use crate::toolbox::Toolbox;
+use crate::transport::{ImageRef, Transports};
+use crate::{progress, staging};
+use plan::Plan;
+
+#[derive(Clone)]
+pub struct Builder {
+    pub transports: Transports,
+    pub writer: LayerWriter,
+    pub policy: Policy,
+    pub offline: bool,
+}
+
+pub struct Built {
+    pub artifact: Artifact,
+    /// One for each image of the artifact.
+    pub platforms: Vec<BuiltPlatform>,
+}
+
+pub struct BuiltPlatform {
+    /// The layers that were not in the cache.
+    pub written: Vec<Digest>,
+    /// What was done to fit the base.
+    pub notes: Vec<String>,
+}
+
+impl Builder {
+    pub fn new(
+        transports: Transports,
+        compression: Compression,
+        policy: Policy,
+        offline: bool,
+    ) -> Result<Self> {
+        let writer = LayerWriter {
+            store: transports.store.clone(),
+            compression,
+            mtime: source_date_epoch()?,
+        };
+        Ok(Self { transports, writer, policy, offline })
+    }
+
+    pub fn toolbox(&self, recipe: &Recipe, arch: Arch) -> Result<Toolbox> {
+        self.toolbox_with(recipe, self.fetcher(&self.pins(recipe)?, arch))
+    }
+
+    /// `base` stands in for the recipe's. With no architectures, it is the host's.
+    pub fn build(
+        &self,
+        recipe: &Recipe,
+        base: Option<&ImageRef>,
+        arches: &[Arch],
+    ) -> Result<Built> {
+        let pins = self.pins(recipe)?;
+        let (mut images, mut platforms) = (Vec::new(), Vec::new());
+        for arch in distinct(arches) {
+            let fetcher = self.fetcher(&pins, arch);
+            let base = match base {
+                Some(base) => self.transports.image(base, Some(&arch.platform()))?,
+                None => open_base(recipe, fetcher)?,
+            };
+
+            let toolbox = self.toolbox_with(recipe, fetcher)?;
+            let laid = toolbox.lay_over(&base, &self.writer)?;
+            laid.warnings.iter().for_each(progress::warn);
+            images.push(laid.image);
+
+            let fresh = toolbox.layers.iter().filter(|it| !it.cached).map(|it| it.layer.digest());
+            platforms.push(BuiltPlatform {
+                written: fresh.chain(laid.written).collect(),
+                notes: laid.notes,
+            });
+        }
+        Ok(Built { artifact: Artifact::new(images), platforms })
+    }
+
+    /// Pins all that a build would resolve, for `arches` and for those that the lock has already.
+    pub fn write_lock(&self, recipe: &Recipe, arches: &[Arch]) -> Result<(PathBuf, Lock)> {
+        let path =
+            recipe.lock_file.clone().ok_or_else(|| error!(Usage, "this recipe has no file"))?;
+        let pins = self.pins(recipe)?;
+        let earlier = Lock::read(&path).unwrap_or_default().platform.into_keys();
+
+        for arch in distinct(&earlier.chain(arches.iter().copied()).collect::<Vec<_>>()) {
+            let fetcher = self.fetcher(&pins, arch);
+            open_base(recipe, fetcher)?;
+            Plan::resolve(recipe, fetcher)?;
+        }
+        let lock = pins.used();
+        staging::write(&path, lock.to_toml()).map(|()| (path, lock))
+    }
+
+    fn toolbox_with(&self, recipe: &Recipe, fetcher: Fetcher) -> Result<Toolbox> {
+        let plan = Plan::resolve(recipe, fetcher)?;
+        fetcher.pins.check_all_used(fetcher.arch)?;
+
+        let assembled = assemble::assemble(&plan, fetcher)?;
+        let layers = cut::write_layers(assembled.parts, &recipe.prefix, &self.writer)?;
+        Ok(Toolbox { spec: assembled.spec, arch: fetcher.arch, layers, outside: assembled.outside })
+    }
+
+    fn pins(&self, recipe: &Recipe) -> Result<Pins> {
+        Pins::open(recipe.lock_file.clone(), self.policy, self.offline, &self.transports.store)
+    }
+
+    fn fetcher<'a>(&'a self, pins: &'a Pins, arch: Arch) -> Fetcher<'a> {
+        Fetcher { transports: &self.transports, pins, arch, offline: self.offline }
+    }
+}
+
+fn open_base(recipe: &Recipe, fetcher: Fetcher) -> Result<Image> {
+    match recipe.for_arch(fetcher.arch)?.last(|document| document.base.as_ref()) {
+        Some((fragment, base)) => source::image::open(fetcher, "base", base, fragment.directory())
+            .map_err(fragment.blame("base")),
+        None => source::image::open(fetcher, "base", "scratch", Path::new("")),
+    }
+}
+
+/// In one order, so that the order of `--platform` does not change the digest.
+fn distinct(arches: &[Arch]) -> Vec<Arch> {
+    let wanted =
+        |arch: &Arch| arches.contains(arch) || (arches.is_empty() && *arch == Arch::host());
+    Arch::ALL.into_iter().filter(wanted).collect()
+}
+
+/// The time of every file and history step.
+fn source_date_epoch() -> Result<u64> {
+    let text = std::env::var("SOURCE_DATE_EPOCH").unwrap_or_default();
+    if text.trim().is_empty() {
+        return Ok(0);
+    }
+    text.trim()
+        .parse()
+        .map_err(|_| error!(Usage, "SOURCE_DATE_EPOCH is {text:?}, not seconds since 1970"))
+}

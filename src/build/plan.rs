@@ -1,0 +1,118 @@
+//! Resolving a recipe for one architecture: everything that a lock records, and no more.
+
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::lock::Pin;
+use crate::path::ImagePath;
+use crate::prefix::{Foreign, Layout, Needs};
+use crate::recipe::document::FromImage;
+use crate::recipe::{FitTime, Fragment, RUNTIME, Recipe};
+use crate::source::git::Repository;
+use crate::source::{self, Fetcher};
+use crate::tree::Tree;
+
+pub struct Plan {
+    /// Expanded, and with the definitions that it implies.
+    pub recipe: Recipe,
+    pub layout: Layout,
+    pub apt: Vec<Pin>,
+    pub repositories: Vec<Entry<Repository>>,
+    pub images: Vec<Entry<(FromImage, Arc<Tree>)>>,
+    pub programs: Vec<Entry<Foreign>>,
+}
+
+/// Something that one entry of a recipe's list resolved to.
+pub struct Entry<T> {
+    pub fragment: Fragment,
+    /// Its dotted key, for errors.
+    pub key: String,
+    pub value: T,
+}
+
+impl<T> Entry<T> {
+    fn new(fragment: &Fragment, key: String, value: Result<T>) -> Result<Self> {
+        Ok(Self { value: value.map_err(fragment.blame(&key))?, fragment: fragment.clone(), key })
+    }
+}
+
+impl Plan {
+    pub fn resolve(asked: &Recipe, fetcher: Fetcher) -> Result<Self> {
+        let mut plan = Self {
+            recipe: asked.for_arch(fetcher.arch)?,
+            layout: Layout::main(&asked.prefix, fetcher.arch),
+            apt: Vec::new(),
+            repositories: Vec::new(),
+            images: Vec::new(),
+            programs: Vec::new(),
+        };
+        for fragment in &plan.recipe.fragments.clone() {
+            plan.resolve_entries(fragment, fetcher)?;
+        }
+
+        if plan.needs_runtime() {
+            plan.recipe = asked.with_tools(&[RUNTIME])?.for_arch(fetcher.arch)?;
+        }
+        plan.apt = source::apt::resolve(fetcher, &plan.recipe)?;
+        Ok(plan)
+    }
+
+    fn resolve_entries(&mut self, fragment: &Fragment, fetcher: Fetcher) -> Result<()> {
+        let document = &fragment.document;
+        for (index, program) in document.program.iter().enumerate() {
+            let foreign = Foreign::of_user(fragment, program, &self.layout);
+            self.programs.push(Entry::new(fragment, format!("program.{index}.from"), foreign)?);
+        }
+        for (index, git) in document.git.iter().enumerate() {
+            let repository = Repository::resolve(fetcher, fragment, git);
+            self.repositories.push(Entry::new(fragment, format!("git.{index}"), repository)?);
+        }
+
+        for (index, from) in document.from_image.iter().enumerate() {
+            let (key, table) =
+                (format!("from_image.{index}"), format!("from_image {}", from.image));
+            let image = source::image::open(fetcher, &table, &from.image, fragment.directory());
+            let files = image.and_then(|image| source::image::files(fetcher, &image, from));
+            let entry = Entry::new(
+                fragment,
+                key.clone(),
+                files.map(|files| (from.clone(), Arc::new(files))),
+            )?;
+
+            for (index, name) in from.programs.iter().enumerate() {
+                let line = fragment.line(format_args!("[[from_image]] program {name}"));
+                let foreign = Foreign::of_image(entry.value.1.clone(), name, line, &self.layout);
+                self.programs.push(Entry::new(
+                    fragment,
+                    format!("{key}.programs.{index}"),
+                    foreign,
+                )?);
+            }
+            self.images.push(entry);
+        }
+        Ok(())
+    }
+
+    /// A recipe of plain files needs no C library, and so no apt. Nor does one that copies a toolbox.
+    fn needs_runtime(&self) -> bool {
+        let recipe = &self.recipe;
+        let has_packages = recipe
+            .all(|it| &it.apt.packages)
+            .chain(recipe.all(|it| &it.apt.available))
+            .next()
+            .is_some();
+        let fit = recipe.fit();
+        let runs_on_it = recipe.all(|it| &it.wrapper).next().is_some()
+            || self.programs.iter().any(|program| program.value.needs == Needs::OurLoader)
+            || fit.user.is_some()
+            || fit.ensure.iter().any(|path| path != "/tmp")
+            || (fit.when == FitTime::Start && !fit.asks_for_nothing());
+
+        let shell = self.layout.shell();
+        let copies_it = self.images.iter().any(|Entry { value: (from, files), .. }| {
+            let covers = |path: &String| shell.starts_with(&ImagePath::new(path));
+            from.to.is_none() && from.paths.iter().any(covers) && files.contains(&shell)
+        });
+        has_packages || (runs_on_it && !copies_it)
+    }
+}

@@ -1,0 +1,95 @@
+//! What goes into an image as it is: `[[files]]`, `[[git]]` and the `paths` of `[[from_image]]`.
+
+use std::collections::BTreeMap;
+
+use super::plan::Plan;
+use crate::error::Result;
+use crate::path::ImagePath;
+use crate::prefix::{Assembly, wrappers};
+use crate::recipe::Fragment;
+use crate::source::{self, Fetcher};
+use crate::toolbox::{Note, Reason};
+use crate::tree::{Entry, Tree};
+
+pub struct Verbatim<'a> {
+    pub fragment: &'a Fragment,
+    pub kind: Kind,
+    key: String,
+    pub tree: Tree,
+    notes: BTreeMap<ImagePath, Note>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// Out of an image, and perhaps a whole toolbox that the rest builds on.
+    Image,
+    /// Written in a definition, and so part of that tool.
+    Generated,
+    Repository,
+    Files,
+}
+
+/// `packages` is what `concatenate` reads from.
+pub fn read_all<'a>(
+    plan: &'a Plan,
+    fetcher: Fetcher,
+    packages: &Tree,
+) -> Result<Vec<Verbatim<'a>>> {
+    let mut all = Vec::new();
+    for entry in &plan.images {
+        let (fragment, key, (from, files)) = (&entry.fragment, entry.key.clone(), &entry.value);
+        let reason = Reason::requested(fragment.line("[[from_image]]"));
+        let copied = source::image::copy(files, from, &plan.layout.prefix, &reason);
+        let (mut tree, notes) = copied.map_err(fragment.blame(&key))?;
+        // That toolbox's fit is not this recipe's.
+        tree.remove(&plan.layout.prefix.join(wrappers::FIT_SETTINGS));
+        all.push(Verbatim { fragment, kind: Kind::Image, key, tree, notes });
+    }
+    for entry in &plan.repositories {
+        let tree = entry.value.tree(fetcher).map_err(entry.fragment.blame(&entry.key))?;
+        all.push(Verbatim::new(&entry.fragment, Kind::Repository, entry.key.clone(), tree));
+    }
+    for fragment in &plan.recipe.fragments {
+        for (index, files) in fragment.document.files.iter().enumerate() {
+            let key = format!("files.{index}.from");
+            let tree = source::files::read(fragment, files, packages, fetcher.store())
+                .map_err(fragment.blame(&key))?;
+            let kind = if files.from.is_some() { Kind::Files } else { Kind::Generated };
+            all.push(Verbatim::new(fragment, kind, key, tree));
+        }
+    }
+    Ok(all)
+}
+
+impl<'a> Verbatim<'a> {
+    fn new(fragment: &'a Fragment, kind: Kind, key: String, tree: Tree) -> Self {
+        Self { fragment, kind, key, tree, notes: BTreeMap::new() }
+    }
+
+    /// What the layer that holds it is called.
+    pub fn name(&self) -> &'static str {
+        match self.kind {
+            Kind::Image => "from-image",
+            Kind::Repository => "git",
+            Kind::Files | Kind::Generated => "files",
+        }
+    }
+
+    pub fn place(&self, assembly: &mut Assembly) -> Result<()> {
+        let line = |entry: &Entry| match self.kind {
+            Kind::Repository => self.fragment.line(format_args!("[[git]] {}", entry.origin)),
+            _ => entry.origin.to_string(),
+        };
+        for (path, entry) in self.tree.iter() {
+            let note = self
+                .notes
+                .get(path)
+                .cloned()
+                .unwrap_or_else(|| Reason::requested(line(entry)).into());
+            assembly
+                .place(path.clone(), entry.clone(), note)
+                .map_err(self.fragment.blame(&self.key))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,34 @@
+//! The flags of every command that builds a recipe.
+
+use std::path::Path;
+
+use super::Context;
+use crate::build::Builder;
+use crate::error::Result;
+use crate::layer::Compression;
+use crate::lock::Policy;
+use crate::recipe::Recipe;
+
+#[derive(Default, clap::Args)]
+pub struct RecipeArgs {
+    /// Override a value of the recipe, such as apt.suite=bookworm or git.0.ref=v2
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    overrides: Vec<String>,
+    /// Fail unless the recipe's lock pins everything
+    #[arg(long)]
+    locked: bool,
+    /// How new layers are compressed
+    #[arg(long, value_enum, default_value_t)]
+    compression: Compression,
+}
+
+impl RecipeArgs {
+    pub fn load(&self, path: &Path) -> Result<Recipe> {
+        Recipe::load(path, &self.overrides)
+    }
+
+    pub fn builder(&self, context: &Context) -> Result<Builder> {
+        let policy = if self.locked { Policy::Require } else { Policy::Prefer };
+        Builder::new(context.transports()?, self.compression, policy, context.offline)
+    }
+}

@@ -1,0 +1,51 @@
+//! `ohpack build`
+
+use std::path::PathBuf;
+
+use crate::build::{Outputs, Summary};
+use crate::cli::Context;
+use crate::cli::recipe_args::RecipeArgs;
+use crate::error::Result;
+use crate::platform::Arch;
+use crate::transport::ImageRef;
+use crate::{progress, recipe};
+
+const EXAMPLES: &str = "Examples:
+  ohpack build ohpack.toml -o oci:image
+  ohpack build ohpack.toml --base alpine:3.22 -t sandbox --load
+  ohpack build ohpack.toml --platform linux/amd64,linux/arm64 -t registry.example/sandbox --push";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A recipe, or a directory that holds ohpack.toml
+    #[arg(default_value = recipe::DEFAULT_FILE)]
+    recipe: PathBuf,
+    /// The image to build on, in place of the recipe's
+    #[arg(long, value_name = "REF")]
+    base: Option<ImageRef>,
+    /// linux/amd64, linux/arm64 or both [default: the host's]
+    #[arg(long = "platform", value_name = "P", value_delimiter = ',')]
+    platforms: Vec<Arch>,
+    #[command(flatten)]
+    outputs: Outputs,
+    #[command(flatten)]
+    recipe_args: RecipeArgs,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let recipe = self.recipe_args.load(&self.recipe)?;
+        let builder = self.recipe_args.builder(context)?;
+        let built = builder.build(&recipe, self.base.as_ref(), &self.platforms)?;
+
+        let written = self.outputs.write(&built.artifact, &recipe.name, &builder.transports)?;
+        if self.outputs.is_nowhere() {
+            progress::note(
+                "the layers are only in the cache; keep the image with -o, --load or --push",
+            );
+        }
+        let summary = Summary::new(&built, written);
+        context.print(&summary, |out| summary.write(out))
+    }
+}

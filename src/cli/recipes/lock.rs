@@ -1,0 +1,48 @@
+//! `ohpack lock`
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use crate::build::Builder;
+use crate::cli::Context;
+use crate::error::Result;
+use crate::lock::Policy;
+use crate::platform::Arch;
+use crate::recipe::{self, Recipe};
+
+const EXAMPLES: &str = "Examples:
+  ohpack lock ohpack.toml --platform linux/amd64,linux/arm64
+  ohpack lock ohpack.toml --update";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A recipe, or a directory that holds ohpack.toml; the lock goes beside it
+    #[arg(default_value = recipe::DEFAULT_FILE)]
+    recipe: PathBuf,
+    /// Resolve everything afresh, and not only what the recipe has changed
+    #[arg(long)]
+    update: bool,
+    /// Platforms to pin beside those that the lock has [default for a new lock: the host's]
+    #[arg(long = "platform", value_name = "P", value_delimiter = ',')]
+    platforms: Vec<Arch>,
+    /// Override a value of the recipe, such as git.0.ref=v2
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    overrides: Vec<String>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let recipe = Recipe::load(&self.recipe, &self.overrides)?;
+        let policy = if self.update { Policy::Ignore } else { Policy::Extend };
+        let builder =
+            Builder::new(context.transports()?, Default::default(), policy, context.offline)?;
+
+        let (path, lock) = builder.write_lock(&recipe, &self.platforms)?;
+        let (path, pins, platforms) = (path.display().to_string(), lock.pins(), lock.platforms());
+        context.print(&json!({"path": path, "pins": pins, "platforms": platforms}), |out| {
+            writeln!(out, "wrote {path}: {pins} pins for {}", platforms.join(", "))
+        })
+    }
+}

@@ -1,0 +1,30 @@
+//! `ohpack tools`
+
+use serde_json::json;
+
+use crate::cli::Context;
+use crate::error::Result;
+use crate::recipe::builtin;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print this definition, to read or to copy
+    name: Option<String>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<()> {
+        if let Some(name) = self.name {
+            let text = builtin::require_tool(&name)?.text;
+            return context
+                .print(&json!({"name": name, "definition": text}), |out| write!(out, "{text}"));
+        }
+
+        let tools = builtin::tools()?;
+        context.print(&tools, |out| {
+            tools
+                .iter()
+                .try_for_each(|tool| writeln!(out, "{:<24} {}", tool.name, tool.description))
+        })
+    }
+}

@@ -1,0 +1,26 @@
+//! Making one self-contained prefix out of packages: the closure of what is asked for, a private
+//! loader, and compiled-in paths that lead into the prefix. `docs/portability.md` has the method.
+
+mod aliases;
+mod assembly;
+mod check;
+mod closure;
+pub mod edits;
+mod layout;
+mod libraries;
+mod linker;
+pub mod links;
+mod loader;
+mod packages;
+mod programs;
+mod relocate;
+mod rules;
+mod scripts;
+pub mod wrappers;
+
+pub use assembly::{Assembly, Part};
+pub use check::unresolved;
+pub use closure::Closure;
+pub use layout::Layout;
+pub use programs::{Foreign, Needs};
+pub use rules::Rules;

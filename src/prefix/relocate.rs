@@ -1,0 +1,159 @@
+//! Pointing an ELF file at the prefix: its interpreter, its run path and its compiled-in paths.
+//!
+//! Every change overwrites bytes in place, so nothing in the file moves.
+
+use super::aliases::Aliases;
+use super::assembly::Assembly;
+use super::closure::{Closure, Reached};
+use super::linker::Route;
+use crate::elf::{self, Elf, NamedPath, RunPath, Slot};
+use crate::error::{Result, error};
+use crate::path::ImagePath;
+use crate::toolbox::Reason;
+use crate::tree::{Node, Patch};
+
+impl Closure<'_> {
+    pub(super) fn relocate(
+        &mut self,
+        file: &mut Reached,
+        elf: &Elf,
+        assembly: &mut Assembly,
+    ) -> Result<()> {
+        let Some(content) = file.entry.content().cloned() else { return Ok(()) };
+        let bytes = content.bytes()?;
+        let mut patches = Vec::new();
+
+        if let Some(interpreter) = &elf.interpreter {
+            patches.push(self.move_interpreter(file, interpreter)?);
+        }
+        if let Some(run_path) = &elf.run_path {
+            patches.extend(self.move_run_path(file, run_path, &bytes, assembly)?);
+        }
+        if !file.is_relocatable() {
+            for named in elf::named_paths(elf, &bytes) {
+                patches.extend(self.move_named_path(file, &named, assembly)?);
+            }
+        }
+        file.entry.node = Node::File(content.patched(patches));
+        Ok(())
+    }
+
+    /// Whether an absolute entry of a run path goes on working; the others are dropped.
+    pub(super) fn keeps_run_path(&self, directory: &ImagePath) -> bool {
+        directory.starts_with(&self.layout.prefix)
+            || (Aliases::head(directory.as_bytes()).is_some() && self.is_movable(directory))
+    }
+
+    fn move_interpreter(&mut self, file: &mut Reached, slot: &Slot) -> Result<Patch> {
+        let loader = self.layout.loader();
+        if loader.as_bytes().len() > slot.text.len() {
+            return Err(error!(
+                Elf,
+                "{} has no room for {loader} in place of {}", file.path, slot.text
+            )
+            .help("link it with the usual loader, or choose a shorter `prefix`"));
+        }
+        self.keep(
+            &self.layout.original_loader(),
+            &Reason::Interpreter { by: self.layout.place(&file.path) },
+        );
+        file.changed("interpreter", &slot.text, &loader);
+        Ok(Patch::new(slot.offset, format!("{loader:\0<0$}", slot.text.len())))
+    }
+
+    /// Drops each entry that could lead to the base or to the working directory.
+    fn move_run_path(
+        &mut self,
+        file: &mut Reached,
+        run_path: &RunPath,
+        bytes: &[u8],
+        assembly: &mut Assembly,
+    ) -> Result<Vec<Patch>> {
+        let old = &run_path.slot.text;
+        let mut entries = Vec::new();
+        for entry in old.split(':') {
+            match self.linker.expand(entry, &file.path) {
+                Some((directory, Route::Absolute))
+                    if !directory.starts_with(&self.layout.prefix) =>
+                {
+                    let literal = entry.split("/$").next().unwrap_or(entry).as_bytes();
+                    if let Some(head) =
+                        Aliases::head(literal).filter(|_| self.keeps_run_path(&directory))
+                    {
+                        let moved = self.alias(file, entry.as_bytes(), head, assembly)?;
+                        entries.push(String::from_utf8_lossy(&moved).into_owned());
+                    }
+                }
+                Some(_) => entries.push(entry.to_owned()),
+                None => {}
+            }
+        }
+
+        let new = entries.join(":");
+        if new == *old {
+            return Ok(Vec::new());
+        }
+        let Some(patches) = run_path.replace(bytes, &new) else {
+            assembly.warnings.push(format!(
+                "{} keeps its run path {old}, whose bytes a symbol shares",
+                file.path
+            ));
+            return Ok(Vec::new());
+        };
+        file.changed("run path", old, new);
+        Ok(patches)
+    }
+
+    /// Bundles what a string names, if the packages have it, and points the string there.
+    fn move_named_path(
+        &mut self,
+        file: &mut Reached,
+        named: &NamedPath,
+        assembly: &mut Assembly,
+    ) -> Result<Option<Patch>> {
+        let mut text = named.text;
+        if named.is_pattern {
+            text = &text[..memchr::memrchr(b'/', text).unwrap_or(0)];
+        }
+        let path = ImagePath::new(text);
+        let is_command = [b"bin".as_slice(), b"sbin"].contains(&path.parent().name())
+            && self.layout.is_shared(&path.parent());
+        let Some(head) = Aliases::head(text).filter(|_| !is_command && self.is_movable(&path))
+        else {
+            return Ok(None);
+        };
+
+        let by = self.layout.place(&file.path);
+        self.keep(&path, &Reason::Named { by, path: path.to_string() });
+        let moved = self.alias(file, text, head, assembly)?;
+        file.changed("data path", text.escape_ascii(), moved.escape_ascii());
+        Ok(Some(Patch::new(named.offset, &moved[..head.len()])))
+    }
+
+    fn is_movable(&self, path: &ImagePath) -> bool {
+        let stays = |path: &ImagePath| {
+            self.layout.is_shared(path)
+                || self.rules.unmoved.covers(path)
+                || self.rules.exclude.covers(path)
+        };
+        !stays(path) && self.view.trace(path).is_some_and(|found| !stays(&found.real))
+    }
+
+    /// Makes the link that `head` will lead through, and returns `text` with that head replaced.
+    fn alias(
+        &self,
+        file: &Reached,
+        text: &[u8],
+        head: &[u8],
+        assembly: &mut Assembly,
+    ) -> Result<Vec<u8>> {
+        let place = self.layout.place(&ImagePath::new(head));
+        let alias = assembly.aliases.assign(head, &place)?;
+        let reason = Reason::Named {
+            by: self.layout.place(&file.path),
+            path: head.escape_ascii().to_string(),
+        };
+        assembly.link(alias.link, &place, reason)?;
+        Ok([&alias.text, &text[head.len()..]].concat())
+    }
+}

@@ -1,0 +1,42 @@
+//! The recipe that `ohpack init` writes.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{Result, error};
+use crate::staging;
+
+pub fn text(suite: &str) -> String {
+    format!(
+        r#"schema = 1
+name = "sandbox"
+base = "scratch"                  # any image, such as "alpine:3.22"
+tools = ["tmux", "bash", "python"] # `ohpack tools` lists them
+
+[apt]
+suite = "{suite}"
+packages = ["jq"]
+
+# [[files]]
+# from = "prompts"                # relative to this file
+# to = "/openhands/agent/prompts"
+
+[image]
+cmd = ["bash"]
+
+[[check]]
+run = ["jq", "-n", "1 + 2"]
+expect = "3"
+"#
+    )
+}
+
+/// `path` is the file, or a directory for it. Returns the file.
+pub fn write(path: &Path, text: &str, replace: bool) -> Result<PathBuf> {
+    let is_directory = path.is_dir() || (!path.exists() && path.extension().is_none());
+    let path = if is_directory { path.join(super::DEFAULT_FILE) } else { path.to_owned() };
+    if path.exists() && !replace {
+        return Err(error!(Conflict, "{} is there already", path.display())
+            .help("name another file, or replace it with --force"));
+    }
+    staging::write(&path, text).map(|()| path)
+}

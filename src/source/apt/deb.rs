@@ -1,0 +1,97 @@
+//! Reading a `.deb`: its files go into the cache as a pack, and its control data as a record.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::error::{Result, error};
+use crate::layer::{Pack, decompress, read_entries};
+use crate::store::{Store, StoredBlob};
+
+const CONTROLS: &str = "debs-1";
+
+pub struct Unpacked {
+    pub digest: Digest,
+    pub control: Control,
+    pub pack: Pack,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Control {
+    /// The first line of each field.
+    fields: BTreeMap<String, String>,
+}
+
+impl Unpacked {
+    pub fn cached(store: &Store, digest: &Digest) -> Option<Self> {
+        Some(Self {
+            digest: *digest,
+            control: store.record(CONTROLS, digest)?,
+            pack: Pack::cached(store, digest)?,
+        })
+    }
+
+    pub fn new(store: &Store, deb: &StoredBlob) -> Result<Self> {
+        let mut archive = ar::Archive::new(fs_err::File::open(&deb.path)?);
+        let mut control = None;
+        while let Some(member) = archive.next_entry() {
+            let member = member?;
+            let name = member.header().identifier().to_vec();
+            if name.starts_with(b"control.tar") {
+                control = Some(Control::read(decompress(member)?)?);
+            } else if name.starts_with(b"data.tar")
+                && let Some(control) = control.take()
+            {
+                store.put_record(CONTROLS, &deb.digest, &control)?;
+                let pack = Pack::from_tar(store, &deb.digest, decompress(member)?)?;
+                return Ok(Self { digest: deb.digest, control, pack });
+            }
+        }
+        Err(error!(Source, "this is not a Debian package: it lacks control.tar or data.tar"))
+    }
+}
+
+impl Control {
+    fn read(tar: impl Read) -> Result<Self> {
+        let mut bytes = Vec::new();
+        read_entries(tar, |listed, contents| {
+            if listed.path.name() == b"control" {
+                contents.read_to_end(&mut bytes)?;
+            }
+            Ok(())
+        })?;
+
+        let text = String::from_utf8_lossy(&bytes);
+        let fields = text
+            .lines()
+            .filter(|line| !line.starts_with([' ', '\t']))
+            .filter_map(|it| it.split_once(':'));
+        Ok(Self {
+            fields: fields.map(|(name, value)| (name.into(), value.trim().into())).collect(),
+        })
+    }
+
+    /// Empty for a field that is not there.
+    pub fn field(&self, name: &str) -> &str {
+        self.fields.get(name).map_or("", String::as_str)
+    }
+
+    /// The package names in a field such as `Depends`, alternatives included.
+    pub fn names(&self, field: &str) -> Vec<String> {
+        let names = self
+            .field(field)
+            .split([',', '|'])
+            .filter_map(|it| it.trim().split([' ', ':', '(']).next());
+        names.filter(|name| !name.is_empty()).map(str::to_owned).collect()
+    }
+
+    /// The source package's name and version, which are the binary's unless the field says otherwise.
+    pub fn source(&self) -> (&str, &str) {
+        let (name, version) =
+            self.field("Source").split_once(" (").unwrap_or((self.field("Source"), ""));
+        let or_own = |text, own| if str::is_empty(text) { self.field(own) } else { text };
+        (or_own(name, "Package"), or_own(version.trim_end_matches(')'), "Version"))
+    }
+}

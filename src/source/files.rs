@@ -1,0 +1,71 @@
+//! `[[files]]`: the user's own files, as they are.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::error::{Result, error};
+use crate::path::ImagePath;
+use crate::recipe::Fragment;
+use crate::recipe::document::Files;
+use crate::store::Store;
+use crate::tree::{Entry, Globs, Origin, Scan, Tree, View, find};
+
+/// `packages` is what `concatenate` reads from.
+pub fn read(
+    fragment: &Fragment,
+    files: &Files,
+    packages: &dyn View,
+    store: &Store,
+) -> Result<Tree> {
+    let origin = Origin::named(fragment.line(format_args!("[[files]] to {}", files.to)));
+    let mut tree = Tree::default();
+    let mut add =
+        |bytes: Vec<u8>| tree.insert(ImagePath::new(&files.to), Entry::file(bytes, 0o644, &origin));
+
+    match (&files.from, &files.concatenate) {
+        (Some(from), _) => tree = scan(&fragment.path(from), files, &origin, store)?,
+        (_, Some(pattern)) => add(concatenate(packages, pattern)?)?,
+        _ => add(files.text.clone().unwrap_or_default().into())?,
+    }
+    if let Some(mode) = files.mode {
+        tree.entries_mut()
+            .filter(|it| it.content().is_some())
+            .for_each(|it| it.attributes.mode = mode);
+    }
+    Ok(tree)
+}
+
+fn scan(from: &Path, files: &Files, origin: &Arc<Origin>, store: &Store) -> Result<Tree> {
+    let from = if from.as_os_str().is_empty() { Path::new(".") } else { from };
+    let real = from.canonicalize().map_err(|fault| {
+        error!(NotFound, "{} cannot be read: {fault}", from.display())
+            .help("`from` is relative to the recipe")
+    })?;
+    let mut to = ImagePath::new(&files.to);
+    if files.to.ends_with('/') && !real.is_dir() {
+        to = to.join(from.file_name().unwrap_or_default().as_bytes());
+    }
+
+    let anywhere = |pattern: &String| match pattern.trim_end_matches('/').contains('/') {
+        true => pattern.trim_start_matches("./").trim_start_matches('/').to_owned(),
+        false => format!("**/{pattern}"),
+    };
+    let excluded = Globs::with_contents(files.exclude.iter().map(anywhere))?;
+    // A cache inside the directory would be packed into its own next layer.
+    let skip = |path: &Path| {
+        excluded.matches(path.as_os_str().as_bytes()) || store.is_at(&real.join(path))
+    };
+    Scan { origin, verbatim: false, skip: &skip }.read(&real, &to)
+}
+
+fn concatenate(packages: &dyn View, pattern: &str) -> Result<Vec<u8>> {
+    let mut whole = Vec::new();
+    for content in find(packages, pattern)?.iter().filter_map(|(_, entry)| entry.content()) {
+        content.copy_to(&mut whole)?;
+        if whole.last().is_some_and(|&last| last != b'\n') {
+            whole.push(b'\n');
+        }
+    }
+    Ok(whole)
+}

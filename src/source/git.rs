@@ -1,0 +1,225 @@
+//! `[[git]]`: the files of a repository at one commit.
+
+use std::path::Path;
+use std::process::Command;
+
+use super::Fetcher;
+use crate::digest::Digest;
+use crate::error::{Result, error};
+use crate::layer::Pack;
+use crate::lock::Pin;
+use crate::path::ImagePath;
+use crate::program::{self, without_credentials};
+use crate::progress::Task;
+use crate::recipe::Fragment;
+use crate::recipe::document::Git;
+use crate::tree::{Ecosystem, Entry, Origin, Package, Scan, Tree};
+
+const SUPPLY: &str = "install git";
+
+/// Stands for the repository's URL, which git gets through its environment: it may hold a token.
+const REMOTE: &str = "recipe";
+
+pub struct Repository {
+    entry: Git,
+    url: String,
+    commit: String,
+}
+
+impl Repository {
+    pub fn resolve(fetcher: Fetcher, fragment: &Fragment, entry: &Git) -> Result<Self> {
+        let local = fragment.path(&entry.url).canonicalize();
+        let url = local.map_or(entry.url.clone(), |path| path.display().to_string());
+        let reference = entry.reference.as_deref().unwrap_or("HEAD");
+
+        let asked = [format!("url {}", entry.url), format!("ref {reference}")];
+        let pins =
+            fetcher.pins.resolve(fetcher.arch, &format!("git {}", entry.to), asked, || {
+                let version = commit_of(&url, reference, fetcher.store().scratch()?.path())?;
+                Ok(vec![Pin { name: name(entry), version, path: None, digests: Vec::new() }])
+            })?;
+        let commit = pins.into_iter().map(|pin| pin.version).find(|it| is_commit(it));
+        let commit =
+            commit.ok_or_else(|| error!(Drift, "the lock has no commit for {}", name(entry)))?;
+        Ok(Self { entry: entry.clone(), url, commit })
+    }
+
+    pub fn tree(&self, fetcher: Fetcher) -> Result<Tree> {
+        let key = Digest::of_json(&("git", &self.commit, self.entry.checkout));
+        let pack = match Pack::cached(fetcher.store(), &key) {
+            Some(pack) => pack,
+            None => self.download(fetcher, &key)?,
+        };
+
+        let source = Some(without_credentials(&self.entry.url));
+        let origin =
+            Package { source, ..Package::new(Ecosystem::Git, name(&self.entry), &self.commit) }
+                .into();
+        let to = ImagePath::new(&self.entry.to);
+        let mut tree = Tree::default();
+        for (path, entry) in pack.entries(&origin) {
+            tree.insert(to.join(path.relative()), entry)?;
+        }
+        if self.entry.checkout {
+            tree.insert(to.join(".git/config"), Entry::file(self.configuration(), 0o644, &origin))?;
+        }
+        Ok(tree)
+    }
+
+    fn download(&self, fetcher: Fetcher, key: &Digest) -> Result<Pack> {
+        fetcher.may_download(format_args!("commit {} of {}", self.commit, name(&self.entry)))?;
+        let task = Task::spinner(format_args!("git {}", name(&self.entry)));
+        let work = fetcher.store().scratch()?;
+        let run = |arguments: &[&str]| git(&self.url, work.path(), arguments);
+
+        run(&["init", "--quiet", "--template="])?;
+        // Not every server hands out a commit by its name alone.
+        run(&["fetch", "--quiet", "--depth=1", REMOTE, &self.commit])
+            .or_else(|_| run(&FETCH_ALL))?;
+        run(&["checkout", "--quiet", "--detach", &self.commit])?;
+        if work.join(".gitmodules").exists() {
+            crate::progress::warn(format_args!(
+                "the submodules of {} are left out",
+                name(&self.entry)
+            ));
+        }
+
+        let origin = Origin::named("git");
+        let skip = |path: &Path| path == Path::new(".git");
+        let mut tree = Scan { origin: &origin, verbatim: false, skip: &skip }
+            .read(work.path(), &ImagePath::root())?;
+        if self.entry.checkout {
+            tree.merge(self.git_directory(work.path(), fetcher)?)?;
+        }
+        task.finish(&self.commit);
+        Pack::from_tree(fetcher.store(), key, &tree)
+    }
+
+    /// A `.git` with this one commit, whose bytes depend on nothing but the commit and git's zlib:
+    /// one pack without deltas, and an index without times.
+    fn git_directory(&self, work: &Path, fetcher: Fetcher) -> Result<Tree> {
+        let made = fetcher.store().scratch()?;
+        for name in ["objects/pack", "refs/heads"] {
+            fs_err::create_dir_all(made.join(name))?;
+        }
+        for path in [work.join(".git/shallow"), made.join("shallow"), made.join("HEAD")] {
+            fs_err::write(path, format!("{}\n", self.commit))?;
+        }
+
+        let (pack, index) = (made.join("objects/pack/pack"), made.join("index"));
+        let packing = [
+            "pack-objects",
+            "--quiet",
+            "--all",
+            "--window=0",
+            "--no-reuse-object",
+            "--compression=6",
+        ];
+        git(&self.url, work, &[&packing[..], &[&*pack.to_string_lossy()]].concat())?;
+        fs_err::remove_file(work.join(".git/index"))?;
+        git(&self.url, work, &["read-tree", &self.commit])?;
+        fs_err::rename(work.join(".git/index"), index)?;
+
+        let skip = |path: &Path| path.extension().is_some_and(|it| it == "rev");
+        let scan = Scan { origin: &Origin::named("git"), verbatim: false, skip: &skip };
+        scan.read(made.path(), &ImagePath::new(".git"))?.loaded()
+    }
+
+    fn configuration(&self) -> String {
+        let url = without_credentials(&self.entry.url)
+            .replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('\n', "\\n");
+        let remote = format!(
+            "[remote \"origin\"]\n\turl = \"{url}\"\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n"
+        );
+        format!("[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n{remote}")
+    }
+}
+
+const FETCH_ALL: [&str; 5] =
+    ["fetch", "--quiet", REMOTE, "+refs/heads/*:refs/all/heads/*", "+refs/tags/*:refs/all/tags/*"];
+
+fn commit_of(url: &str, reference: &str, work: &Path) -> Result<String> {
+    if is_commit(reference) {
+        return Ok(reference.to_owned());
+    }
+    git(url, work, &["init", "--quiet", "--template="])?;
+    let listed = git(url, work, &["ls-remote", REMOTE, reference, &format!("{reference}^{{}}")])?;
+    let find =
+        |name: String| listed.lines().find_map(|line| line.strip_suffix(&name)?.strip_suffix('\t'));
+    let names = ["{r}^{}", "{r}", "refs/tags/{r}^{}", "refs/tags/{r}", "refs/heads/{r}"];
+    if let Some(commit) = names.into_iter().find_map(|name| find(name.replace("{r}", reference))) {
+        return Ok(commit.to_owned());
+    }
+
+    // Only the history can tell what an abbreviated commit stands for.
+    let abbreviated = reference.len() >= 7 && reference.chars().all(|c| c.is_ascii_hexdigit());
+    let expand = || {
+        git(url, work, &FETCH_ALL).and_then(|_| {
+            git(url, work, &["rev-parse", "--verify", &format!("{reference}^{{commit}}")])
+        })
+    };
+    abbreviated.then(expand).and_then(Result::ok).map(|commit| commit.trim().to_owned()).ok_or_else(
+        || {
+            error!(
+                NotFound,
+                "{} has no branch, tag or commit called {reference}",
+                without_credentials(url)
+            )
+            .help("check `ref`")
+        },
+    )
+}
+
+/// The host's settings may say how to reach a server, but not what a checkout looks like.
+fn git(url: &str, directory: &Path, arguments: &[&str]) -> Result<String> {
+    let bare = without_credentials(url);
+    let mut settings = vec![(format!("remote.{REMOTE}.url"), bare.clone())];
+    let fixed = [
+        ("core.autocrlf", "false"),
+        ("core.symlinks", "true"),
+        ("core.hooksPath", "/dev/null"),
+        ("index.version", "2"),
+    ];
+    settings.extend(fixed.map(|(key, value)| (key.to_owned(), value.to_owned())));
+    settings.extend(authorization(url).map(|header| (format!("http.{bare}.extraHeader"), header)));
+
+    let mut command = Command::new("git");
+    command.current_dir(directory).args(arguments).env("GIT_TERMINAL_PROMPT", "0");
+    for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+        command.env_remove(inherited);
+    }
+    let given: usize =
+        super::variable("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
+    command.env("GIT_CONFIG_COUNT", (given + settings.len()).to_string());
+    for (index, (key, value)) in (given..).zip(settings) {
+        command
+            .env(format!("GIT_CONFIG_KEY_{index}"), key)
+            .env(format!("GIT_CONFIG_VALUE_{index}"), value);
+    }
+    program::output(&mut command, SUPPLY)
+}
+
+/// git would hand a URL to its helper on the command line, so credentials go as a header.
+fn authorization(url: &str) -> Option<String> {
+    use base64::Engine;
+    let url = url::Url::parse(url)
+        .ok()
+        .filter(|it| it.scheme().starts_with("http") && !it.username().is_empty())?;
+    let pair = crate::text::unescape_url(&format!(
+        "{}:{}",
+        url.username(),
+        url.password().unwrap_or_default()
+    ));
+    Some(format!("Authorization: Basic {}", base64::engine::general_purpose::STANDARD.encode(pair)))
+}
+
+fn name(entry: &Git) -> String {
+    let last = entry.url.trim_end_matches('/').rsplit(['/', ':']).next().unwrap_or_default();
+    entry.name.clone().unwrap_or(last.trim_end_matches(".git").to_owned())
+}
+
+fn is_commit(text: &str) -> bool {
+    text.len() == 40 && text.chars().all(|c| c.is_ascii_hexdigit())
+}
