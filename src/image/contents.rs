@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
-use std::path::Path;
 use std::thread;
 
 use rayon::prelude::*;
@@ -179,11 +178,6 @@ impl Image {
         let results: Vec<Vec<T>> =
             by_layer.into_par_iter().map(read_layer).collect::<Result<_>>()?;
         Ok(results.into_iter().flatten().collect())
-    }
-
-    /// Unpacks the root file system into `destination`, which must be new or empty.
-    pub fn extract(&self, store: &Store, destination: &Path) -> Result<Extracted> {
-        self.complete(Extraction::begin(self.merged(store)?.iter(), destination)?)
     }
 
     /// Gives an extraction of this image's files their contents, and finishes it.
