@@ -83,7 +83,7 @@ impl Diff {
             manifest: settings(manifest_fields(old)?, manifest_fields(new)?),
             config: settings(config_fields(old), config_fields(new)),
             layers: layer_diff::between(before, after)?,
-            packages: package_changes(before.packages()?.installed, after.packages()?.installed),
+            packages: package_changes(before.packages().installed, after.packages().installed),
             files,
             times_only,
         };

@@ -7,6 +7,7 @@ pub mod files;
 pub mod layer_diff;
 mod owner;
 mod packages;
+mod records;
 pub mod results;
 pub mod summary;
 mod survey;

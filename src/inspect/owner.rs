@@ -98,7 +98,7 @@ impl Surveyed {
         })?;
 
         let Some((ecosystem, name)) = claims.into_iter().flatten().last() else { return Ok(None) };
-        let mut installed = self.packages()?.installed.into_iter();
+        let mut installed = self.packages().installed.into_iter();
         Ok(installed.find(|it| !it.toolbox && it.ecosystem == ecosystem && it.name == name))
     }
 

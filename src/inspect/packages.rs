@@ -6,10 +6,8 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 
 use super::Surveyed;
-use crate::error::Result;
-use crate::layer::{Kind, Position};
+use crate::layer::{Kind, Listed, Position};
 use crate::path::ImagePath;
-use crate::toolbox::Record;
 use crate::tree::Package;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -99,21 +97,13 @@ pub struct Packages {
 }
 
 impl Surveyed {
-    /// The toolbox record that a layer holds.
-    pub fn record(&self, layer: usize) -> Result<Option<Record>> {
-        let record = self.layers[layer].findings.records.first_key_value().map(|(&index, text)| {
-            Record::parse(text.as_bytes(), &self.listed(Position { layer, index }).path)
-        });
-        record.transpose()
-    }
-
-    pub fn packages(&self) -> Result<Packages> {
+    pub fn packages(&self) -> Packages {
         let mut packages = Packages { installed: BTreeSet::new(), by_layer: Vec::new() };
         let mut seen = BTreeSet::new();
 
         for layer in 0..self.layers.len() {
             let mut brought = BTreeSet::new();
-            for (source, package) in self.declared_in(layer)? {
+            for (source, package) in self.declared_in(layer) {
                 let survivor = self.merged.follow(&self.listed(source).path);
                 if survivor.is_some_and(|(_, entry)| entry.source == Some(source)) {
                     packages.installed.insert(package.clone());
@@ -124,25 +114,29 @@ impl Surveyed {
             }
             packages.by_layer.push(brought);
         }
-        Ok(packages)
+        packages
     }
 
     /// Each package that a layer names, with the entry that names it.
-    fn declared_in(&self, layer: usize) -> Result<Vec<(Position, Installed)>> {
+    fn declared_in(&self, layer: usize) -> Vec<(Position, Installed)> {
         let survey = &self.layers[layer];
         let mut declared = Vec::new();
-        for (index, listed) in survey.listing.entries.iter().enumerate() {
-            let source = Position { layer, index };
-            let database = survey.findings.databases.get(&index).into_iter().flatten().cloned();
-            declared.extend(database.map(|package| (source, package)));
+        for (source, record) in self.records_in(layer) {
+            declared.extend(record.packages.iter().map(|package| (*source, package.into())));
+        }
+        for (&index, database) in &survey.findings.databases {
+            declared.extend(database.iter().map(|it| (Position { layer, index }, it.clone())));
+        }
 
-            if let Some(text) = survey.findings.records.get(&index) {
-                let record = Record::parse(text.as_bytes(), &listed.path)?;
-                declared.extend(record.packages.iter().map(|package| (source, package.into())));
-            } else if survey.findings.records.is_empty() && listed.kind == Kind::File {
-                declared.extend(Installed::named_by(&listed.path).map(|package| (source, package)));
+        // A record names the toolbox's Python and conda packages already.
+        let prefixes = self.records_in(layer).map(|(source, _)| &self.listed(*source).path);
+        let prefixes: Vec<ImagePath> = prefixes.map(|record| record.parent().parent()).collect();
+        for (index, Listed { path, kind, .. }) in survey.listing.entries.iter().enumerate() {
+            if *kind == Kind::File && !prefixes.iter().any(|prefix| path.starts_with(prefix)) {
+                declared
+                    .extend(Installed::named_by(path).map(|it| (Position { layer, index }, it)));
             }
         }
-        Ok(declared)
+        declared
     }
 }

@@ -88,7 +88,7 @@ impl Summary {
     /// Keeps the `top` entries of each ranking.
     pub fn of(surveyed: &Surveyed, reference: String, top: usize) -> Result<Self> {
         let image = &surveyed.image;
-        let packages = surveyed.packages()?;
+        let packages = surveyed.packages();
         let mut layers = surveyed.layer_summaries()?;
         for (layer, brought) in layers.iter_mut().zip(packages.by_layer) {
             layer.packages = brought;

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::compare::Facts;
 use super::packages::{Database, Installed};
+use super::records::{self, Records};
 use crate::digest::{Digest, HashingWriter, VerifyingReader};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::image::{Image, Layer};
@@ -99,6 +101,7 @@ pub struct Surveyed {
     pub image: Image,
     pub layers: Vec<Survey>,
     pub merged: Merged,
+    records: OnceLock<Records>,
 }
 
 impl Surveyed {
@@ -111,7 +114,8 @@ impl Surveyed {
         let surveys = image.layers.par_iter().map(|layer| Survey::of(layer, store, on_read));
         let layers: Vec<Survey> = surveys.collect::<Result<_>>()?;
 
-        let mut surveyed = Self { image, layers, merged: Merged::default() };
+        let mut surveyed =
+            Self { image, layers, merged: Merged::default(), records: OnceLock::new() };
         surveyed.merged = surveyed.stack(surveyed.layers.len());
         Ok(surveyed)
     }
@@ -130,6 +134,10 @@ impl Surveyed {
             error!(NotFound, "there is no layer {number}: the image has {count}, counted from 0")
                 .help("`ohpack inspect` lists them")
         })
+    }
+
+    pub fn records(&self) -> &Records {
+        self.records.get_or_init(|| records::parse_all(&self.layers))
     }
 
     pub fn listed(&self, source: Position) -> &Listed {

@@ -12,7 +12,7 @@ use crate::error::{Error, Result, error};
 use crate::layer::{Merged, MergedEntry};
 use crate::path::ImagePath;
 use crate::text;
-use crate::toolbox::{self, FileRecord, Reason, Record};
+use crate::toolbox::{self, Reason};
 
 /// As many namesakes as are worth offering.
 const MAX_CHOICES: usize = 10;
@@ -44,49 +44,11 @@ pub struct Event {
     pub change: Change,
 }
 
-/// The toolbox record of each layer that has one.
-pub struct Records(Vec<Option<Record>>);
-
-impl Records {
-    pub fn of(surveyed: &Surveyed) -> Result<Self> {
-        let records = (0..surveyed.layers.len()).map(|layer| surveyed.record(layer));
-        records.collect::<Result<_>>().map(Self)
-    }
-
-    pub fn lookup(
-        &self,
-        path: &ImagePath,
-        entry: &MergedEntry,
-    ) -> Option<(&FileRecord, Option<Installed>)> {
-        let record = self.0[entry.layer].as_ref()?;
-        let file = record.lookup(path)?;
-        Some((file, file.package.and_then(|index| record.packages.get(index)).map(Installed::from)))
-    }
-
-    /// A record comes from the image, so its chain may lead nowhere, or in a circle.
-    fn chain(&self, merged: &Merged, path: &ImagePath) -> Vec<Link> {
-        let mut chain = Vec::new();
-        let mut seen = HashSet::new();
-        let mut next = Some(path);
-
-        while let Some(path) = next.filter(|path| seen.insert(*path))
-            && let Some((real, entry)) = merged.locate_entry(path)
-            && let Some((file, package)) = self.lookup(&real, entry)
-        {
-            chain.push(Link { path: real, package, reason: file.reason.clone() });
-            next = file.reason.by();
-        }
-        chain.reverse();
-        chain
-    }
-}
-
 impl Why {
     /// `asked` may also be a bare file name that only one file has.
     pub fn of(surveyed: &Surveyed, asked: &ImagePath) -> Result<Self> {
         let (path, entry) = identify(surveyed, asked)?;
-        let records = Records::of(surveyed)?;
-        let (package, patches) = match records.lookup(&path, entry) {
+        let (package, patches) = match surveyed.recorded(&path, entry) {
             Some((file, package)) => (package, file.patches.clone()),
             None => (surveyed.owner(&path, entry)?, Vec::new()),
         };
@@ -95,12 +57,29 @@ impl Why {
             file: surveyed.row(&path, entry),
             layer: surveyed.layer_summaries()?.swap_remove(entry.layer),
             package,
-            chain: records.chain(&surveyed.merged, &path),
+            chain: chain(surveyed, &path),
             patches,
             history: history(surveyed, &path),
             path,
         })
     }
+}
+
+/// A record comes from the image, so its chain may lead nowhere, or in a circle.
+fn chain(surveyed: &Surveyed, path: &ImagePath) -> Vec<Link> {
+    let mut chain = Vec::new();
+    let mut seen = HashSet::new();
+    let mut next = Some(path);
+
+    while let Some(path) = next.filter(|path| seen.insert(*path))
+        && let Some((real, entry)) = surveyed.merged.locate_entry(path)
+        && let Some((file, package)) = surveyed.recorded(&real, entry)
+    {
+        chain.push(Link { path: real, package, reason: file.reason.clone() });
+        next = file.reason.by();
+    }
+    chain.reverse();
+    chain
 }
 
 fn identify<'a>(surveyed: &'a Surveyed, asked: &ImagePath) -> Result<(ImagePath, &'a MergedEntry)> {

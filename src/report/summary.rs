@@ -46,10 +46,13 @@ fn overview(summary: &Summary) -> impl Iterator<Item = [String; 2]> {
     let (efficiency, wasted) = (100.0 * summary.efficiency, size(summary.wasted_bytes));
     let packages = counted(summary.packages.len(), "package");
 
+    let is_stated = !summary.platform.architecture.is_empty();
+    let platform = if is_stated { summary.platform.to_string() } else { "not stated".to_owned() };
+
     let facts = [
         ("Image", Some(summary.reference.clone())),
         ("Digest", Some(summary.digest.to_string())),
-        ("Platform", Some(summary.platform.to_string())),
+        ("Platform", Some(platform)),
         ("Created", summary.config["created"].as_str().map(str::to_owned)),
         ("Toolbox", summary.toolbox.clone()),
         ("Size", Some(format!("{packed} in {layers}, {unpacked} unpacked"))),

@@ -128,7 +128,10 @@ impl BlobSource for Archive {
     fn open(&self, descriptor: &Descriptor) -> Result<Box<dyn Read + Send>> {
         let digest = descriptor.digest;
         match self.member(&layout::blob_path(&digest)) {
-            Some(member) => Ok(Box::new(member)),
+            Some(member) => {
+                layout::check_size(descriptor, member.size)?;
+                Ok(Box::new(member))
+            }
             None => {
                 Err(error!(Image, "blob {digest} is missing from the archive")
                     .detail("blob", digest))

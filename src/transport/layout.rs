@@ -38,12 +38,24 @@ impl BlobSource for Layout {
                 error!(Image, "blob {digest} is missing from {layout}").detail("blob", digest)
             );
         }
-        Ok(Box::new(fs_err::File::open(self.0.join(blob_path(&descriptor.digest)))?))
+        let file = fs_err::File::open(self.0.join(blob_path(&descriptor.digest)))?;
+        check_size(descriptor, file.metadata()?.len())?;
+        Ok(Box::new(file))
     }
 
     fn holds(&self, descriptor: &Descriptor) -> bool {
         self.0.join(blob_path(&descriptor.digest)).is_file()
     }
+}
+
+/// A blob may expand in proportion to its stated size, so that size is not taken on trust.
+pub fn check_size(Descriptor { digest, size, .. }: &Descriptor, actual: u64) -> Result<()> {
+    if actual == *size {
+        return Ok(());
+    }
+    Err(error!(DigestMismatch, "blob {digest} is corrupt: it has {actual} bytes, not {size}")
+        .detail("blob", digest)
+        .help("fetch or build the image again"))
 }
 
 pub fn open(path: &Path, tag: Option<&str>) -> Result<Opened> {

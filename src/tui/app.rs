@@ -9,7 +9,6 @@ use super::tree::{FileTree, Filter};
 use crate::error::Result;
 use crate::inspect::Surveyed;
 use crate::inspect::summary::Summary;
-use crate::inspect::why::Records;
 use crate::layer::Kind;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -24,7 +23,6 @@ pub enum Focus {
 pub struct App {
     pub surveyed: Arc<Surveyed>,
     pub summary: Summary,
-    pub records: Records,
     pub layer: usize,
     pub tree: FileTree,
     pub filter: Filter,
@@ -42,7 +40,6 @@ impl App {
         let mut tree = FileTree::after(&surveyed, layer);
         tree.apply(&Filter::default());
         Ok(Self {
-            records: Records::of(&surveyed)?,
             preview: Preview::new(surveyed.clone())?,
             surveyed,
             summary,

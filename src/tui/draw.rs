@@ -166,7 +166,7 @@ fn preview(frame: &mut Frame, app: &App, area: Rect) {
     let mut facts =
         vec![format!("{} {}:{}, from layer {}", row.permissions(), row.uid, row.gid, row.layer)];
     facts.extend(row.target.map(|target| format!("link to {target}")));
-    if let Some((file, package)) = app.records.lookup(&node.path, &node.entry) {
+    if let Some((file, package)) = app.surveyed.recorded(&node.path, &node.entry) {
         facts.extend(package.map(|package| package.to_string()));
         facts.push(file.reason.to_string());
     }

@@ -9,7 +9,7 @@ use crate::inspect::results::Results;
 use crate::inspect::summary::Summary;
 use crate::report::{self, html};
 use crate::transport::Transports;
-use crate::{progress, staging, text, tui};
+use crate::{progress, text, tui};
 
 const EXAMPLES: &str = "Examples:
   ohpack inspect oci:image
@@ -68,13 +68,13 @@ impl Args {
             return Err(error!(Usage, "{} holds an overlay's results, not an image", results.name)
                 .help("results take only --html and --json"));
         }
-        self.write_page(|| Ok(html::of_results(results)))?;
+        self.write_page(|| html::of_results(results))?;
         conclude(context, results, None, |out| report::findings::results(out, results))
     }
 
-    fn write_page(&self, page: impl FnOnce() -> Result<String>) -> Result<()> {
+    fn write_page(&self, page: impl FnOnce() -> String) -> Result<()> {
         let Some(path) = &self.html else { return Ok(()) };
-        staging::write(path, page()?)?;
+        html::save(path, &page())?;
         progress::note(format_args!("wrote {}", path.display()));
         Ok(())
     }

@@ -4,8 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use crate::error::Result;
-use crate::inspect::why::Records;
 use crate::inspect::{Installed, Surveyed};
 use crate::layer::MergedEntry;
 use crate::path::ImagePath;
@@ -39,8 +37,7 @@ struct Origin {
 }
 
 impl FileTable {
-    pub fn of(surveyed: &Surveyed, packages: &BTreeSet<Installed>) -> Result<Self> {
-        let records = Records::of(surveyed)?;
+    pub fn of(surveyed: &Surveyed, packages: &BTreeSet<Installed>) -> Self {
         let packages: Vec<&Installed> = packages.iter().collect();
         let rows: HashMap<&ImagePath, usize> =
             surveyed.merged.iter().map(|(path, _)| path).zip(1..).collect();
@@ -64,10 +61,10 @@ impl FileTable {
         table.push(surveyed, &ImagePath::root(), &MergedEntry::implied(0), 0, Origin::default());
         for (path, entry) in surveyed.merged.iter() {
             let parent = rows.get(&path.parent()).copied().unwrap_or(0);
-            let origin = records.lookup(path, entry).map(origin).unwrap_or_default();
+            let origin = surveyed.recorded(path, entry).map(origin).unwrap_or_default();
             table.push(surveyed, path, entry, parent, origin);
         }
-        Ok(table)
+        table
     }
 
     fn push(

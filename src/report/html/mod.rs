@@ -3,14 +3,18 @@
 
 mod file_table;
 
+use std::io::Read;
+use std::path::Path;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::inspect::Surveyed;
 use crate::inspect::results::Results;
 use crate::inspect::summary::Summary;
+use crate::staging;
 use file_table::FileTable;
 
 const STYLE: &str = include_str!("page.css");
@@ -23,19 +27,38 @@ const IMAGE_SCRIPT: &str = concat!(
 );
 const RESULTS_SCRIPT: &str = concat!(include_str!("elements.js"), include_str!("results.js"));
 
-pub fn of_image(surveyed: &Surveyed, summary: &Summary) -> Result<String> {
+pub fn of_image(surveyed: &Surveyed, summary: &Summary) -> String {
     #[derive(Serialize)]
     struct Data<'a> {
         summary: &'a Summary,
         files: FileTable,
     }
 
-    let data = Data { summary, files: FileTable::of(surveyed, &summary.packages)? };
-    Ok(page(include_str!("image.html"), IMAGE_SCRIPT, &data))
+    let data = Data { summary, files: FileTable::of(surveyed, &summary.packages) };
+    page(include_str!("image.html"), IMAGE_SCRIPT, &data)
 }
 
 pub fn of_results(results: &Results) -> String {
     page(include_str!("results.html"), RESULTS_SCRIPT, results)
+}
+
+/// Replaces only a page, so that a slip of the arguments cannot cost an image or its results.
+pub fn save(path: &Path, page: &str) -> Result<()> {
+    let real = path.canonicalize().unwrap_or(path.to_owned());
+    if real.symlink_metadata().is_ok() && !is_page(&real)? {
+        return Err(error!(Conflict, "{} exists and is not a page", path.display())
+            .help("give --html another name, such as report.html"));
+    }
+    staging::write(&real, page)
+}
+
+fn is_page(path: &Path) -> Result<bool> {
+    if !path.is_file() {
+        return Ok(false);
+    }
+    let mut head = Vec::new();
+    fs_err::File::open(path)?.take(1).read_to_end(&mut head)?;
+    Ok(matches!(head[..], [] | [b'<']) || path.extension().is_some_and(|end| end == "html"))
 }
 
 /// The policy lets this one script run, and lets nothing load.

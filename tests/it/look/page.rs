@@ -124,6 +124,15 @@ fn each_error_in_an_overlays_results_opens_to_its_details() {
 }
 
 #[test]
+fn a_page_replaces_only_a_page() {
+    let case = sample();
+    case.ohpack("inspect image --html report").ok();
+    case.ohpack("inspect image --html report").ok();
+    case.ohpack("inspect image --html image/index.json").fails_with(&["is not a page"]);
+    case.ohpack("verify image").ok();
+}
+
+#[test]
 #[ignore = "slow: 200,000 files"]
 fn two_hundred_thousand_files_can_be_searched_and_drilled_into() {
     require!(CHROMIUM);

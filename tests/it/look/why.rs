@@ -66,5 +66,22 @@ fn a_circular_or_newer_record_is_no_crash() {
     };
     let why = with_version(1).ohpack("why image /p/a --json").json();
     assert_eq!(column(&why["chain"], "path"), json!(["/p/a"]));
-    with_version(99).ohpack("why image /p/a").fails_with(&["format 99", "upgrade ohpack"]);
+    let ran = with_version(99).ohpack("why image /p/a --json");
+    assert_eq!(ran.says(&["format 99", "upgrade ohpack"]).json()["chain"], json!([]));
+}
+
+#[test]
+fn reasons_survive_the_squashing_of_layers() {
+    let files = json!({"/openhands": {"reason": {"kind": "requested", "line": "files"}}});
+    let record = json!({"version": 1, "layer": "app", "packages": [], "files": files});
+    let squashed =
+        tar().file("openhands/.ohpack/app.json", record.to_string()).file("openhands/app", "");
+    let mut layer = toolbox_layer();
+    layer.bytes.splice(0..0, squashed.bytes);
+
+    let case = case_with(&[layer]);
+    let line = |name| {
+        case.ohpack(&format!("why image {name} --json")).json()["chain"][0]["reason"]["line"].take()
+    };
+    assert_eq!(["app", "libnss3.so"].map(line), ["files", "tool chromium"]);
 }
