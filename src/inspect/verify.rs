@@ -9,10 +9,12 @@ use serde_json::Value;
 use crate::digest::{Digest, HashingWriter};
 use crate::error::{Error, Result, error};
 use crate::image::{Image, Layer, Opened, media};
-use crate::layer::Codec;
+use crate::layer::{Codec, Pack};
 use crate::platform::Platform;
+use crate::prefix;
 use crate::store::Store;
 use crate::toolbox::Label;
+use crate::tree::{Origin, Tree};
 
 const DOCKER_CONFIG: &str = "application/vnd.docker.container.image.v1+json";
 const DOCKER_FAMILY: &str = "application/vnd.docker.";
@@ -158,8 +160,18 @@ fn of_prefix(image: &Image, store: &Store) -> Result<Option<Vec<Error>>> {
         let (name, diff_id) = (&lost.name, lost.diff_id);
         return Err(error!(Image, "the toolbox's layer {name} ({diff_id}) is not in the image"));
     }
-    let _ = store;
-    Ok(None)
+
+    // The base has no say in the prefix, but a layer added on top may have broken it.
+    let layers = image.layers.iter().skip_while(|layer| label.layer(&layer.diff_id).is_none());
+    let layers: Vec<&Layer> = layers.collect();
+    let packs: Vec<Pack> =
+        layers.par_iter().map(|layer| layer.pack(store)).collect::<Result<_>>()?;
+
+    let mut tree = Tree::default();
+    for (path, entry) in Pack::stack(&packs, &Origin::named("the image")) {
+        tree.insert(path, entry)?;
+    }
+    prefix::unresolved(&tree, &label.spec.prefix).map(Some)
 }
 
 struct Hashed<'a> {

@@ -68,7 +68,10 @@ fn a_layer_that_was_broken_before_it_was_hashed_is_named() {
 #[test]
 fn an_archive_that_is_cut_short_names_the_member() {
     let case = Case::new();
-    case.write("cut.tar", &Image::of(&[tar().file("a", noise(9000))]).as_docker_archive()[..5000]);
+    case.write(
+        "cut.tar",
+        &Image::of(&[tar().file("a", noise(9000))]).as_docker_archive("a:b")[..5000],
+    );
     case.ohpack("ls cut.tar").fails_with(&["cut short", "0/layer.tar"]);
 }
 

@@ -154,7 +154,7 @@ impl Image {
     }
 
     /// As `docker save` wrote before version 25.
-    pub fn as_docker_archive(&self) -> Vec<u8> {
+    pub fn as_docker_archive(&self, name: &str) -> Vec<u8> {
         let mut archive = tar().file("config.json", self.config_json());
         let mut names = Vec::new();
         for (number, layer) in self.layers.iter().enumerate() {
@@ -163,7 +163,7 @@ impl Image {
             names.push(format!("{number}/layer.tar"));
             archive = archive.file(&names[number], plain);
         }
-        let manifest = json!([{"Config": "config.json", "RepoTags": ["a:b"], "Layers": names}]);
+        let manifest = json!([{"Config": "config.json", "RepoTags": [name], "Layers": names}]);
         archive.file("manifest.json", manifest.to_string()).finish()
     }
 }

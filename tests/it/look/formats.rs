@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::fixture::{self, GZIP, INDEX, Image, Layer, case_with, digest, gzip, paths, tar};
+use crate::harness::registry::Registry;
 use crate::harness::{Case, require};
 
 #[test]
@@ -60,6 +61,42 @@ fn every_local_transport_gives_the_same_files() {
         case.ohpack(&format!("verify {reference}")).ok();
     }
     assert_eq!(case.sh("cat old.tar | $OHPACK ls docker-archive:/dev/stdin").ok(), "b\n");
+}
+
+#[test]
+fn an_image_in_a_registry_is_read_and_its_damage_is_named() {
+    require!("docker-registry", "skopeo");
+    let (registry, layer) = (Registry::open(), tar().file("a", "1"));
+    let (name, blob) = (registry.name("team/app:1"), Layer::from(&layer).blob);
+    let case = case_with(&[layer]);
+    let push = "skopeo --insecure-policy copy -q --dest-tls-verify=false --format v2s2 oci:image";
+    case.sh(&format!("{push} docker://{name}")).ok();
+
+    assert_eq!(case.ohpack(&format!("cat {name} a")).ok(), "1");
+    let diff = case.ohpack(&format!("diff image {name} --json")).json();
+    assert_eq!(diff["manifest"][1]["key"], "mediaType");
+    case.ohpack(&format!("verify {name}")).ok();
+
+    std::fs::write(registry.blob_file(&digest(&blob)), vec![0; blob.len()]).unwrap();
+    case.ohpack(&format!("verify {name}")).fails_with(&[&digest(&blob)]);
+}
+
+#[test]
+#[ignore = "needs a Docker engine"]
+fn an_image_in_docker_has_the_files_that_were_loaded() {
+    require!("docker");
+    let case = Case::new();
+    let image = Image::of(&[tar().file("a", "1").file("b", "2"), tar().file(".wh.a", "")]);
+    let name = format!("ohpack-test-look:{}", std::process::id());
+    case.write("image.tar", image.as_docker_archive(&name));
+
+    let script = format!(
+        "docker load -q -i image.tar >&2
+         trap 'docker rmi {name} >&2' EXIT
+         $OHPACK verify docker-daemon:{name} >&2
+         $OHPACK ls -R docker-daemon:{name}"
+    );
+    assert_eq!(case.sh(&script).ok(), "/b\n");
 }
 
 #[test]

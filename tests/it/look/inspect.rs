@@ -37,7 +37,7 @@ fn waste_and_efficiency_agree_with_dive() {
     let layers = wasteful();
     for count in 1..=layers.len() {
         let case = Case::new();
-        case.write("image.tar", Image::of(&layers[..count]).as_docker_archive());
+        case.write("image.tar", Image::of(&layers[..count]).as_docker_archive("a:b"));
         case.sh("HOME=$PWD dive --source docker-archive image.tar --json dive.json").ok();
 
         let theirs: Value = serde_json::from_str(&case.read("dive.json")).unwrap();

@@ -1,6 +1,7 @@
 //! `inspect`, `ls`, `cat`, `extract`, `diff`, `why` and `verify`.
 
 pub mod browser;
+mod built;
 mod damage;
 mod diff;
 mod extract;
