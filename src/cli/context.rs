@@ -50,7 +50,10 @@ impl Context {
 
     /// Opens the cache, which cannot be pruned until the result is dropped.
     pub fn transports(&self) -> Result<Transports> {
-        let store = Store::open()?;
+        self.transports_over(Store::open()?)
+    }
+
+    pub fn transports_over(&self, store: Store) -> Result<Transports> {
         let registries = Registries::new(&store, &self.registry, self.offline)?;
         Ok(Transports { store, registries })
     }

@@ -1,4 +1,4 @@
-//! Checking that an image is what it says it is. Every blob is read, whatever the cache remembers.
+//! Checking that an image is what it says it is. Every blob is read to its end.
 
 use std::io::{self, Read, Write};
 

@@ -53,10 +53,19 @@ fn transition(before: Option<String>, after: Option<String>) -> String {
     [before, after].into_iter().flatten().collect::<Vec<_>>().join(" -> ")
 }
 
+/// Long values are shown from just before the place where they part.
 fn setting(Setting { key, before, after }: &Setting) -> [String; 3] {
-    let shown = |side: &Option<Value>| Some(shorten(&side.as_ref()?.to_string(), WIDEST_VALUE));
-    let sign = Change::between(before, after).sign();
-    [sign.into(), key.clone(), transition(shown(before), shown(after))]
+    let sides = [before, after].map(|side| side.as_ref().map(Value::to_string));
+    let [old, new] = sides.each_ref().map(|side| side.as_deref().unwrap_or_default().chars());
+    let shared = old.zip(new).take_while(|(a, b)| a == b).count();
+    let skipped = shared.saturating_sub(WIDEST_VALUE / 2);
+
+    let shown = |value: String| {
+        let rest: String = value.chars().skip(skipped).collect();
+        format!("{}{}", if skipped > 0 { "…" } else { "" }, shorten(&rest, WIDEST_VALUE))
+    };
+    let [old, new] = sides.map(|side| side.map(shown));
+    [Change::between(before, after).sign().into(), key.clone(), transition(old, new)]
 }
 
 fn layer(change: &LayerChange) -> [String; 5] {

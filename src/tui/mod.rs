@@ -12,6 +12,7 @@ use std::thread;
 use std::time::Duration;
 
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use rayon::prelude::*;
 
 use crate::error::Result;
 use crate::image::Image;
@@ -26,6 +27,9 @@ use screen::Screen;
 const TICK: Duration = Duration::from_millis(30);
 
 pub fn browse(reference: String, image: Image, store: Store) -> Result<()> {
+    Screen::require_terminal()?;
+    download(&image, &store)?;
+
     let mut screen = Screen::take()?;
     progress::set_quiet(true);
     let Some((surveyed, summary)) = load(&mut screen, reference, image, store)? else {
@@ -45,6 +49,13 @@ pub fn browse(reference: String, image: Image, store: Store) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Done before the screen is taken, since a download draws its own progress.
+fn download(image: &Image, store: &Store) -> Result<()> {
+    let remote = image.layers.par_iter().filter(|layer| layer.blob.repository().is_some());
+    let unread = remote.filter(|layer| layer.cached_listing(store).is_none());
+    unread.try_for_each(|layer| layer.blob.open().map(drop))
 }
 
 /// `None` if the user gave up waiting.

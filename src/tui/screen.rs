@@ -14,12 +14,15 @@ use crate::error::{Result, error};
 pub struct Screen(DefaultTerminal);
 
 impl Screen {
-    pub fn take() -> Result<Self> {
-        if !io::stdout().is_terminal() {
-            return Err(error!(Usage, "--tui needs a terminal")
-                .help("without one, use --html FILE, --json or `ohpack ls --tree`"));
+    pub fn require_terminal() -> Result<()> {
+        if io::stdout().is_terminal() {
+            return Ok(());
         }
+        Err(error!(Usage, "--tui needs a terminal")
+            .help("without one, use --html FILE, --json or `ohpack ls --tree`"))
+    }
 
+    pub fn take() -> Result<Self> {
         let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
         thread::Builder::new().spawn(move || {
             for signal in signals.forever() {

@@ -6,6 +6,7 @@ use super::{Context, Subject, conclude};
 use crate::error::Result;
 use crate::inspect::verify::Verdict;
 use crate::report;
+use crate::store::Store;
 use crate::transport::Transports;
 
 const EXAMPLES: &str = "Examples:
@@ -22,6 +23,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context, transports: &Transports) -> Result<ExitCode> {
+        // An empty cache, so that what is checked is the source and not our copy of it.
+        let scratch = transports.store.scratch()?;
+        let afresh = context.transports_over(Store::at(scratch.path())?)?;
+        let transports = if context.offline { transports } else { &afresh };
+
         let opened = transports.open(&self.subject.reference()?)?;
         let verdict = Verdict::of(&opened, self.subject.platform.as_ref(), &transports.store)?;
         conclude(context, &verdict, verdict.failure(), |out| {

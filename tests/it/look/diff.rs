@@ -68,6 +68,17 @@ fn packages_and_settings_are_compared_by_name() {
 }
 
 #[test]
+fn a_long_value_is_shown_where_it_differs() {
+    let [before, after] = ["old", "new"].map(|end| {
+        let mut image = Image::of(&[]);
+        image.config["config"]["Labels"] = json!({"long": "é".repeat(500) + end});
+        image
+    });
+    let shown = pair(&before, &after).ohpack("diff a b").ok();
+    assert!(shown.contains("éold\" -> …é") && shown.contains("énew"), "{shown}");
+}
+
+#[test]
 fn digests_that_differ_over_equal_files_are_explained() {
     let layer = || tar().file("a", "1").file("b", "2");
     let later = layer().amend(|header| header.set_mtime(5));
