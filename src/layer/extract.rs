@@ -36,7 +36,7 @@ pub struct Extraction<'a> {
     attributes_refused: AtomicU64,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Serialize)]
 pub struct Extracted {
     pub entries: u64,
     pub bytes: u64,
@@ -94,21 +94,18 @@ impl<'a> Extraction<'a> {
     }
 
     pub fn finish(self) -> Result<Extracted> {
-        let mut extracted = Extracted::default();
-        for (_, entry) in &self.entries {
-            if matches!(entry.kind, Kind::CharDevice | Kind::BlockDevice) {
-                extracted.devices_left_out += 1;
-                continue;
-            }
-            extracted.entries += 1;
-            extracted.bytes += entry.size;
-        }
-
         self.make_each(|kind| *kind == Kind::Fifo)?;
         self.make_each(|kind| matches!(kind, Kind::Symlink(_)))?;
         self.make_each(|kind| *kind == Kind::Directory)?;
 
-        extracted.attributes_left_out = self.attributes_refused.load(Ordering::Relaxed);
+        let is_device = |kind: &Kind| matches!(kind, Kind::CharDevice | Kind::BlockDevice);
+        let devices = self.entries.iter().filter(|(_, entry)| is_device(&entry.kind)).count();
+        let extracted = Extracted {
+            entries: (self.entries.len() - devices) as u64,
+            bytes: self.names.values().map(|names| self.entries[names[0]].1.size).sum(),
+            devices_left_out: devices as u64,
+            attributes_left_out: self.attributes_refused.load(Ordering::Relaxed),
+        };
         publish(self.staged, self.destination)?;
         Ok(extracted)
     }

@@ -183,5 +183,5 @@ fn preview(frame: &mut Frame, app: &App, area: Rect) {
 
     let is_reading = app.focus == Focus::Reading;
     let text = Paragraph::new(lines).block(pane(&node.path.to_string(), is_reading));
-    frame.render_widget(if is_reading { text.wrap(Wrap { trim: false }) } else { text }, area);
+    frame.render_widget(text.wrap(Wrap { trim: false }), area);
 }

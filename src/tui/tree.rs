@@ -1,5 +1,7 @@
 //! The files as they stand after one layer, with that layer's changes marked.
 
+use std::collections::HashSet;
+
 use crate::inspect::Surveyed;
 use crate::inspect::compare::{Aspect, Change, side_by_side};
 use crate::layer::{Kind, MergedEntry};
@@ -14,7 +16,7 @@ pub struct Node {
     pub entry: MergedEntry,
     pub change: Option<Change>,
     pub depth: usize,
-    /// With all that is below it.
+    /// With all that is below it. A hard link to an earlier file takes no room.
     pub size: u64,
     pub is_open: bool,
     parent: Option<usize>,
@@ -23,6 +25,10 @@ pub struct Node {
 impl Node {
     pub fn is_directory(&self) -> bool {
         self.entry.kind == Kind::Directory
+    }
+
+    fn starts_open(&self) -> bool {
+        matches!(self.change, Some(Change::Added | Change::Changed))
     }
 }
 
@@ -48,6 +54,7 @@ impl FileTree {
         }
 
         let mut nodes = Vec::new();
+        let mut seen = HashSet::new();
         let mut above: Vec<usize> = Vec::new();
         for (path, old, new) in side_by_side(&before, &after) {
             let Some(entry) = new.or(old).cloned() else { continue };
@@ -56,7 +63,8 @@ impl FileTree {
             let (parent, change) = (above.last().copied(), change(surveyed, old, new));
             above.push(nodes.len());
 
-            let (path, size) = (path.clone(), entry.size);
+            let is_repeat = entry.size > 0 && !seen.insert((entry.source, new.is_some()));
+            let (path, size) = (path.clone(), if is_repeat { 0 } else { entry.size });
             nodes.push(Node { path, entry, change, depth, size, is_open: false, parent });
         }
 
@@ -84,7 +92,7 @@ impl FileTree {
         let mut rows = 0;
         for depth in 0.. {
             let is_revealed = |node: &&Node| {
-                node.depth == depth && node.parent.is_none_or(|it| self.nodes[it].change.is_some())
+                node.depth == depth && node.parent.is_none_or(|it| self.nodes[it].starts_open())
             };
             let revealed = self.nodes.iter().filter(is_revealed).count();
             rows += revealed;
@@ -92,7 +100,7 @@ impl FileTree {
                 return;
             }
             for node in self.nodes.iter_mut().filter(|node| node.depth + 1 == depth) {
-                node.is_open = node.change.is_some();
+                node.is_open = node.starts_open();
             }
         }
     }

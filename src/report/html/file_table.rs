@@ -1,6 +1,6 @@
 //! The merged tree in columns, which is a fraction of the size of one object for each file.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -24,6 +24,8 @@ pub struct FileTable {
     origins: Interned<Origin>,
     /// The rows of symlinks, each with its target.
     targets: Vec<(usize, String)>,
+    /// The rows that are hard links to an earlier one, and so take no room.
+    repeats: Vec<usize>,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash, Serialize)]
@@ -59,7 +61,11 @@ impl FileTable {
 
         let mut table = Self::default();
         table.push(surveyed, &ImagePath::root(), &MergedEntry::implied(0), 0, Origin::default());
+        let mut seen = HashSet::new();
         for (path, entry) in surveyed.merged.iter() {
+            if entry.size > 0 && !seen.insert(entry.source) {
+                table.repeats.push(table.name.len());
+            }
             let parent = rows.get(&path.parent()).copied().unwrap_or(0);
             let origin = surveyed.recorded(path, entry).map(origin).unwrap_or_default();
             table.push(surveyed, path, entry, parent, origin);

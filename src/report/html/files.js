@@ -2,7 +2,9 @@
 const { summary, files } = data;
 const rowCount = files.name.length;
 const targets = new Map(files.targets);
+const repeats = new Set(files.repeats);
 
+const roomFor = (row) => (repeats.has(row) ? 0 : files.size[row]);
 const isDirectory = (row) => files.stats[files.stat[row]].startsWith("d");
 const originOf = (row) => files.origins[files.origin[row]];
 const hueOf = (layer) => (210 + layer * 137) % 360;
@@ -27,7 +29,7 @@ function childrenOf(directory) {
 function totalSizes(isCounted) {
   const totals = new Float64Array(rowCount);
   for (let row = rowCount - 1; row > 0; row--) {
-    if (isCounted(row)) totals[row] += files.size[row];
+    if (isCounted(row)) totals[row] += roomFor(row);
     totals[files.parent[row]] += totals[row];
   }
   return totals;
@@ -37,7 +39,7 @@ function totalSizes(isCounted) {
 function mainLayer(top, isCounted) {
   const bytes = new Float64Array(summary.layers.length);
   for (let row = top; row < ends[top]; row++) {
-    if (isCounted(row)) bytes[files.layer[row]] += files.size[row];
+    if (isCounted(row)) bytes[files.layer[row]] += roomFor(row);
   }
   return bytes.indexOf(Math.max(...bytes));
 }

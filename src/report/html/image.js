@@ -64,9 +64,9 @@ function showLayers() {
 
 function showPackages() {
   const sizes = new Float64Array(summary.packages.length);
-  files.size.forEach((size, row) => {
-    if (originOf(row).package !== null) sizes[originOf(row).package] += size;
-  });
+  for (let row = 1; row < rowCount; row++) {
+    if (originOf(row).package !== null) sizes[originOf(row).package] += roomFor(row);
+  }
 
   const matches = matcher("package-search");
   const packages = summary.packages
@@ -80,7 +80,7 @@ function showPackages() {
       narrow({ layer: null, package: index, directory: 0 });
       byId("search").focus();
     };
-    const note = `${version} · ${ecosystem}`;
+    const note = `${version} · ${ecosystem}${toolbox ? " · toolbox" : ""}`;
     return toolbox
       ? line(open, null, name, note, formatSize(sizes[index]))
       : line(null, null, name, note, "");
@@ -110,8 +110,8 @@ function showFiles() {
   });
 }
 
-function showTreemap() {
-  const { totals, directory } = view;
+function tilesOf(directory) {
+  const { totals } = view;
   const children = childrenOf(directory).filter((row) => totals[row] > 0);
   children.sort((a, b) => totals[b] - totals[a]);
 
@@ -122,6 +122,7 @@ function showTreemap() {
     size: totals[row],
     hue: hueOf(mainLayer(row, isInView)),
     open: () => (isDirectory(row) ? enter(row) : showDetails(row)),
+    inner: () => tilesOf(row),
   }));
 
   const rest = children.slice(tiles.length);
@@ -130,8 +131,12 @@ function showTreemap() {
     const hue = hueOf(mainLayer(rest[0], isInView));
     tiles.push({ label: `${rest.length} smaller`, size, hue, open: () => byId("search").focus() });
   }
+  return tiles.sort((a, b) => b.size - a.size);
+}
 
-  drawTreemap(byId("treemap"), tiles.sort((a, b) => b.size - a.size));
+function showTreemap() {
+  const tiles = tilesOf(view.directory);
+  drawTreemap(byId("treemap"), tiles);
   if (!tiles.length) byId("treemap").append(element("p", { className: "faint" }, "No bytes here."));
 }
 

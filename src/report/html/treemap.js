@@ -36,23 +36,48 @@ function squarify(areas, box) {
   return rectangles;
 }
 
-/** Draws `tiles`, each `{label, size, hue, open}` and largest first, as buttons. */
+const LABEL_HEIGHT = 21;
+const INSET = 3;
+
+/**
+ * Draws `tiles`, each `{label, size, hue, open, inner}` and largest first, as buttons. A tile with
+ * room to spare shows its `inner()` tiles too.
+ */
 function drawTreemap(container, tiles) {
-  const box = { x: 0, y: 0, width: container.clientWidth || 1, height: container.clientHeight };
-  const scale = (box.width * box.height) / tiles.reduce((sum, tile) => sum + tile.size, 0);
-  const rectangles = squarify(tiles.map((tile) => tile.size * scale), box);
+  const size = { width: container.clientWidth || 1, height: container.clientHeight };
+  const buttons = layOut("button", tiles, size);
+  buttons.forEach((button, index) => {
+    const { label, size } = tiles[index];
+    button.ariaLabel = button.title = printable(`${label}, ${formatSize(size)}`);
+  });
+  container.replaceChildren(...buttons);
+}
 
-  container.replaceChildren(...tiles.map((tile, index) => {
-    const { x, y, width, height } = rectangles[index];
-    const title = printable(`${tile.label}, ${formatSize(tile.size)}`);
-    const lines = width < 36 || height < 20 ? [] : [tile.label, formatSize(tile.size)];
-    const spans = lines.slice(0, height < 38 ? 1 : 2).map((line) => element("span", {}, line));
+function layOut(tag, tiles, { width, height }) {
+  const scale = (width * height) / tiles.reduce((sum, tile) => sum + tile.size, 0);
+  const rectangles = squarify(tiles.map((tile) => tile.size * scale), { x: 0, y: 0, width, height });
 
-    const button = element("button", { className: "tile", title, onclick: tile.open }, ...spans);
-    button.setAttribute("aria-label", title);
-    button.style.cssText = `--hue: ${tile.hue};
-      left: ${(100 * x) / box.width}%; width: ${(100 * width) / box.width}%;
-      top: ${(100 * y) / box.height}%; height: ${(100 * height) / box.height}%`;
-    return button;
-  }));
+  return rectangles.map((rectangle, index) => {
+    const node = element(tag, { className: "tile" }, ...tileContents(tiles[index], rectangle));
+    node.style.cssText = `--hue: ${tiles[index].hue};
+      left: ${(100 * rectangle.x) / width}%; width: ${(100 * rectangle.width) / width}%;
+      top: ${(100 * rectangle.y) / height}%; height: ${(100 * rectangle.height) / height}%`;
+    node.onclick = (event) => {
+      event.stopPropagation();
+      tiles[index].open();
+    };
+    return node;
+  });
+}
+
+function tileContents(tile, { width, height }) {
+  if (width < 40 || height < LABEL_HEIGHT) return [];
+  const label = element("span", { className: "label" },
+    element("b", {}, tile.label), " ", formatSize(tile.size));
+  if (!tile.inner || height < 3 * LABEL_HEIGHT) return [label];
+
+  const room = { width: width - 2 * INSET, height: height - LABEL_HEIGHT - INSET };
+  const inner = element("span", { className: "inner" }, ...layOut("span", tile.inner(), room));
+  inner.style.inset = `${LABEL_HEIGHT}px ${INSET}px ${INSET}px`;
+  return [label, inner];
 }

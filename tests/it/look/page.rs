@@ -61,6 +61,14 @@ fn a_layer_or_a_package_narrows_the_files() {
 }
 
 #[test]
+fn hard_links_take_room_once() {
+    require!(CHROMIUM);
+    let case = case_with(&[tar().file("bin/a", "x".repeat(500)).hard_link("bin/b", "bin/a")]);
+    assert_eq!(page_of(&case, "image").text("#crumbs"), "root / 500 B");
+    assert_eq!(case.ohpack("extract image out --json").json()["bytes"], 500);
+}
+
+#[test]
 fn the_page_fits_a_phone_and_follows_the_colour_scheme() {
     require!(CHROMIUM);
     let case = sample();
