@@ -1,5 +1,6 @@
 //! Putting the prefix together, one origin after another.
 
+use super::environments;
 use super::plan::Plan;
 use super::verbatim::{self, Kind, Verbatim};
 use crate::error::{Result, error};
@@ -7,10 +8,10 @@ use crate::path::ImagePath;
 use crate::prefix::{Assembly, Closure, Layout, Needs, Part, Rules, edits, links, wrappers};
 use crate::progress;
 use crate::recipe::{self, Fragment, RUNTIME, Recipe};
-use crate::source::Fetcher;
 use crate::source::apt::{self, Installed};
+use crate::source::{Environment, Fetcher};
 use crate::toolbox::{self, CA_BUNDLE, Reason, Spec};
-use crate::tree::{Entry, Origin, Tree, Union, find};
+use crate::tree::{Entry, Origin, Tree, Union, View, find};
 
 pub struct Assembled {
     pub spec: Spec,
@@ -22,6 +23,7 @@ struct Assembler<'a> {
     plan: &'a Plan,
     rules: &'a Rules,
     installed: &'a Installed,
+    environments: &'a [Environment],
     verbatim: &'a [Verbatim<'a>],
     /// All of `verbatim` that lies in the prefix.
     fixed: &'a Tree,
@@ -32,7 +34,9 @@ pub fn assemble(plan: &Plan, fetcher: Fetcher) -> Result<Assembled> {
     let (recipe, layout) = (&plan.recipe, &plan.layout);
     let mut assembly = Assembly::new(&layout.prefix);
     let mut installed = apt::install(fetcher, recipe, &plan.apt)?;
-    apply_patches(recipe, layout, &mut [&mut installed.tree], &mut assembly)?;
+    let mut environments = environments::install(plan, fetcher)?;
+    let trees = environments.iter_mut().map(|it| &mut it.tree).chain([&mut installed.tree]);
+    apply_patches(recipe, layout, &mut trees.collect::<Vec<_>>(), &mut assembly)?;
 
     let verbatim = verbatim::read_all(plan, fetcher, &installed.tree)?;
     let mut fixed = Tree::default();
@@ -52,11 +56,14 @@ pub fn assemble(plan: &Plan, fetcher: Fetcher) -> Result<Assembled> {
         plan,
         rules: &rules,
         installed: &installed,
+        environments: &environments,
         verbatim: &verbatim,
         fixed: &fixed,
         assembly,
     };
-    assembler.run()
+    let mut assembled = assembler.run()?;
+    environments::add_bytecode(plan, fetcher, &mut assembled.parts)?;
+    Ok(assembled)
 }
 
 fn apply_patches(
@@ -80,13 +87,17 @@ fn apply_patches(
 impl<'a> Assembler<'a> {
     fn run(mut self) -> Result<Assembled> {
         let (recipe, layout) = (&self.plan.recipe, &self.plan.layout);
-        let view = Union(vec![&self.installed.tree, self.fixed]);
+        let mut view = Union(vec![&self.installed.tree, self.fixed]);
+        view.0.extend(self.environments.iter().map(|it| &it.tree as &dyn View));
         let mut closure =
             Closure::new(&view, layout.clone(), self.rules, self.installed, self.fixed);
 
         self.place_verbatim(Kind::Image)?;
         for fragment in &recipe.fragments {
             self.add_tool(fragment, &mut closure)?;
+        }
+        for environment in self.environments {
+            environments::bundle(environment, &mut closure, &mut self.assembly)?;
         }
         self.add_programs(&view)?;
         self.place_verbatim(Kind::Repository)?;

@@ -2,6 +2,7 @@
 
 mod assemble;
 mod cut;
+mod environments;
 mod output;
 mod plan;
 mod summary;

@@ -7,8 +7,9 @@ use crate::lock::Pin;
 use crate::path::ImagePath;
 use crate::prefix::{Foreign, Layout, Needs};
 use crate::recipe::document::FromImage;
-use crate::recipe::{FitTime, Fragment, RUNTIME, Recipe};
+use crate::recipe::{self, FitTime, Fragment, RUNTIME, Recipe};
 use crate::source::git::Repository;
+use crate::source::python::{self, Interpreter};
 use crate::source::{self, Fetcher};
 use crate::tree::Tree;
 
@@ -17,6 +18,9 @@ pub struct Plan {
     pub recipe: Recipe,
     pub layout: Layout,
     pub apt: Vec<Pin>,
+    pub conda: Vec<Pin>,
+    pub interpreter: Option<Interpreter>,
+    pub python: Option<python::Packages>,
     pub repositories: Vec<Entry<Repository>>,
     pub images: Vec<Entry<(FromImage, Arc<Tree>)>>,
     pub programs: Vec<Entry<Foreign>>,
@@ -38,10 +42,14 @@ impl<T> Entry<T> {
 
 impl Plan {
     pub fn resolve(asked: &Recipe, fetcher: Fetcher) -> Result<Self> {
+        let asked = &asked.with_tools(&implied_tools(asked))?;
         let mut plan = Self {
             recipe: asked.for_arch(fetcher.arch)?,
             layout: Layout::main(&asked.prefix, fetcher.arch),
             apt: Vec::new(),
+            conda: Vec::new(),
+            interpreter: None,
+            python: None,
             repositories: Vec::new(),
             images: Vec::new(),
             programs: Vec::new(),
@@ -54,6 +62,12 @@ impl Plan {
             plan.recipe = asked.with_tools(&[RUNTIME])?.for_arch(fetcher.arch)?;
         }
         plan.apt = source::apt::resolve(fetcher, &plan.recipe)?;
+        plan.conda = source::conda::resolve(fetcher, &plan.recipe)?;
+        plan.interpreter = Interpreter::of(&plan.recipe, &plan.apt, &plan.conda);
+        if let Some(interpreter) = plan.interpreter.as_ref().filter(|_| python::is_asked_for(asked))
+        {
+            plan.python = Some(python::Packages::resolve(fetcher, &plan.recipe, interpreter)?);
+        }
         Ok(plan)
     }
 
@@ -115,4 +129,17 @@ impl Plan {
         });
         has_packages || (runs_on_it && !copies_it)
     }
+}
+
+/// The definitions that `[conda]` and `[python]` stand on.
+fn implied_tools(recipe: &Recipe) -> Vec<&'static str> {
+    let conda: Vec<&str> =
+        recipe.all(|it| &it.conda.packages).map(|it| recipe::package_name(it)).collect();
+    let has_python = python::is_asked_for(recipe);
+    let tools = [
+        ("conda", !conda.is_empty()),
+        ("python", has_python && !conda.contains(&"python")),
+        ("pip", has_python),
+    ];
+    tools.into_iter().filter(|(_, implied)| *implied).map(|(name, _)| name).collect()
 }

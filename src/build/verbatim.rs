@@ -11,6 +11,9 @@ use crate::source::{self, Fetcher};
 use crate::toolbox::{Note, Reason};
 use crate::tree::{Entry, Tree};
 
+/// Of the layers that hold such files.
+pub const NAMES: [&str; 3] = ["from-image", "repository", "files"];
+
 pub struct Verbatim<'a> {
     pub fragment: &'a Fragment,
     pub kind: Kind,
@@ -68,10 +71,11 @@ impl<'a> Verbatim<'a> {
 
     /// What the layer that holds it is called.
     pub fn name(&self) -> &'static str {
+        let [image, repository, files] = NAMES;
         match self.kind {
-            Kind::Image => "from-image",
-            Kind::Repository => "git",
-            Kind::Files | Kind::Generated => "files",
+            Kind::Image => image,
+            Kind::Repository => repository,
+            Kind::Files | Kind::Generated => files,
         }
     }
 

@@ -86,6 +86,8 @@ pub struct Python {
     pub requirements: Option<String>,
     /// Requirements, `NAME @ git+URL@REF`, or paths that start with `.` or `/`.
     pub packages: Vec<String>,
+    /// `false` leaves out the `.pyc` files, which take a run of Python on the host to make.
+    pub compile: Option<bool>,
 }
 
 /// Corrections to what is bundled. Paths are as the packages have them, and may be globs.
@@ -173,7 +175,7 @@ pub struct Wrapper {
     pub name: String,
     /// A program of the prefix and its first arguments. The wrapper's own arguments follow.
     pub exec: Option<Vec<String>>,
-    /// A POSIX script, relative to the recipe, in place of `exec`.
+    /// A POSIX script, relative to the recipe or built in, in place of `exec`.
     pub script: Option<String>,
     /// Variables for this program alone.
     #[serde(default)]

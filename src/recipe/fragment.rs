@@ -67,10 +67,11 @@ impl Fragment {
         self.source.directory.as_deref().unwrap_or(Path::new(""))
     }
 
-    /// A wrapper's script: beside this file, or built in as this file is.
+    /// A wrapper's script: the one beside this file, or else the built-in one of that name.
     pub fn script(&self, name: &str) -> Result<String> {
-        match (&self.source.directory, builtin::wrapper(name)) {
-            (None, Some(script)) => Ok(script.to_owned()),
+        let is_own = self.source.directory.is_some() && self.path(name).exists();
+        match builtin::wrapper(name) {
+            Some(script) if !is_own => Ok(script.to_owned()),
             _ => text::read(&self.path(name)),
         }
     }

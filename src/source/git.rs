@@ -174,8 +174,7 @@ fn commit_of(url: &str, reference: &str, work: &Path) -> Result<String> {
 
 /// The host's settings may say how to reach a server, but not what a checkout looks like.
 fn git(url: &str, directory: &Path, arguments: &[&str]) -> Result<String> {
-    let bare = without_credentials(url);
-    let mut settings = vec![(format!("remote.{REMOTE}.url"), bare.clone())];
+    let mut settings = vec![(format!("remote.{REMOTE}.url"), without_credentials(url))];
     let fixed = [
         ("core.autocrlf", "false"),
         ("core.symlinks", "true"),
@@ -183,10 +182,16 @@ fn git(url: &str, directory: &Path, arguments: &[&str]) -> Result<String> {
         ("index.version", "2"),
     ];
     settings.extend(fixed.map(|(key, value)| (key.to_owned(), value.to_owned())));
-    settings.extend(authorization(url).map(|header| (format!("http.{bare}.extraHeader"), header)));
+    settings.extend(authorization(url));
 
     let mut command = Command::new("git");
-    command.current_dir(directory).args(arguments).env("GIT_TERMINAL_PROMPT", "0");
+    configure(command.current_dir(directory).args(arguments), settings);
+    program::output(&mut command, SUPPLY)
+}
+
+/// Gives settings to every git that `command` starts.
+pub fn configure(command: &mut Command, settings: Vec<(String, String)>) {
+    command.env("GIT_TERMINAL_PROMPT", "0");
     for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
         command.env_remove(inherited);
     }
@@ -198,11 +203,10 @@ fn git(url: &str, directory: &Path, arguments: &[&str]) -> Result<String> {
             .env(format!("GIT_CONFIG_KEY_{index}"), key)
             .env(format!("GIT_CONFIG_VALUE_{index}"), value);
     }
-    program::output(&mut command, SUPPLY)
 }
 
 /// git would hand a URL to its helper on the command line, so credentials go as a header.
-fn authorization(url: &str) -> Option<String> {
+pub fn authorization(url: &str) -> Option<(String, String)> {
     use base64::Engine;
     let url = url::Url::parse(url)
         .ok()
@@ -212,7 +216,9 @@ fn authorization(url: &str) -> Option<String> {
         url.username(),
         url.password().unwrap_or_default()
     ));
-    Some(format!("Authorization: Basic {}", base64::engine::general_purpose::STANDARD.encode(pair)))
+    let header =
+        format!("Authorization: Basic {}", base64::engine::general_purpose::STANDARD.encode(pair));
+    Some((format!("http.{}.extraHeader", url.origin().ascii_serialization()), header))
 }
 
 fn name(entry: &Git) -> String {

@@ -1,15 +1,19 @@
 //! Sources: each turns a table of the recipe into pins, and pins into a tree.
 
 pub mod apt;
+pub mod conda;
 pub mod files;
 pub mod git;
 pub mod image;
+pub mod python;
 
 use crate::error::{Error, error};
 use crate::lock::Pins;
+use crate::path::ImagePath;
 use crate::platform::Arch;
 use crate::store::Store;
 use crate::transport::Transports;
+use crate::tree::Tree;
 
 /// What every source works with, for one architecture.
 #[derive(Clone, Copy)]
@@ -31,6 +35,23 @@ impl Fetcher<'_> {
             return Ok(());
         }
         Err(error!(Offline, "the cache lacks {what}").help("build once without --offline"))
+    }
+}
+
+/// Packages that are installed at their place in the prefix, and go in whole.
+pub struct Environment {
+    /// Of its layer.
+    pub name: &'static str,
+    /// The recipe's table that asks for it.
+    pub table: &'static str,
+    pub tree: Tree,
+    /// The programs of the packages that were asked for by name.
+    pub commands: Vec<ImagePath>,
+}
+
+impl Environment {
+    fn new(name: &'static str, table: &'static str) -> Self {
+        Self { name, table, tree: Tree::default(), commands: Vec::new() }
     }
 }
 

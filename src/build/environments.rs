@@ -1,0 +1,65 @@
+//! Conda's and Python's packages in the prefix, and the bytecode of every module there.
+
+use super::plan::Plan;
+use crate::error::Result;
+use crate::prefix::{Assembly, Closure, Part};
+use crate::source::{Environment, Fetcher, conda, python};
+use crate::toolbox::{Note, Reason};
+use crate::tree::{Entry, Origin};
+
+pub fn install(plan: &Plan, fetcher: Fetcher) -> Result<Vec<Environment>> {
+    let mut environments = vec![conda::install(fetcher, &plan.recipe, &plan.conda)?];
+    if let (Some(packages), Some(interpreter)) = (&plan.python, &plan.interpreter) {
+        packages.displace(&mut environments[0], interpreter);
+        environments.extend(packages.install(fetcher, &plan.recipe, interpreter)?);
+    }
+    Ok(environments)
+}
+
+/// Its commands fill the gaps in `bin`; the environment's own directory stays off `PATH`.
+pub fn bundle(
+    environment: &Environment,
+    closure: &mut Closure,
+    assembly: &mut Assembly,
+) -> Result<()> {
+    assembly.begin(environment.name, true);
+    let reason = Reason::requested(format!("the recipe: {}", environment.table));
+    for (path, entry) in environment.tree.under(&assembly.prefix) {
+        closure.offer(path.clone(), entry.clone(), &reason);
+    }
+    closure.drain(assembly)?;
+
+    for command in &environment.commands {
+        if assembly.whole.contains(command) {
+            assembly.offer_link(
+                assembly.prefix.join("bin").join(command.name()),
+                command,
+                reason.clone(),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// Each `.pyc` goes in the part that holds its source. What was copied as it is stays as it is.
+pub fn add_bytecode(plan: &Plan, fetcher: Fetcher, parts: &mut [Part]) -> Result<()> {
+    let wanted = plan.recipe.value(|it| &it.python.compile).unwrap_or(true);
+    let Some(interpreter) = plan.interpreter.as_ref().filter(|_| wanted) else { return Ok(()) };
+
+    for part in parts.iter_mut().filter(|part| !super::verbatim::NAMES.contains(&&*part.name)) {
+        for (source, path, content) in
+            python::compile(fetcher, &plan.recipe, interpreter, &part.tree)?
+        {
+            let origin =
+                part.tree.get(&source).map_or(Origin::named("bytecode"), |it| it.origin.clone());
+            part.tree.replace(path.clone(), Entry::file(content, 0o644, &origin))?;
+
+            let Some(reason) = part.notes.get(&source).map(|note| note.reason.clone()) else {
+                continue;
+            };
+            part.notes.entry(path.parent()).or_insert_with(|| reason.clone().into());
+            part.notes.insert(path, Note::from(reason));
+        }
+    }
+    Ok(())
+}

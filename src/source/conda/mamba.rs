@@ -1,0 +1,166 @@
+//! Running micromamba for a platform that need not be the host's.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rayon::prelude::*;
+use serde::Deserialize;
+use serde_json::json;
+use walkdir::WalkDir;
+
+use crate::digest::Digest;
+use crate::error::{Result, error};
+use crate::layer::Pack;
+use crate::lock::Pin;
+use crate::path::ImagePath;
+use crate::platform::Arch;
+use crate::program;
+use crate::recipe::Recipe;
+use crate::source::{Fetcher, variable};
+use crate::store::StateDir;
+use crate::tree::{Origin, Scan};
+
+const SUPPLY: &str = "install micromamba, or build in ohpack's builder image";
+const DEFAULT_CHANNEL: &str = "conda-forge";
+
+/// What the solver is told of the target, in place of what it would find on the host.
+const TARGET: [(&str, &str); 3] = [("GLIBC", "2.28"), ("LINUX", "5.10"), ("CUDA", "")];
+
+pub struct Mamba<'a> {
+    fetcher: Fetcher<'a>,
+    channel: String,
+    state: StateDir,
+}
+
+#[derive(Deserialize)]
+struct Solved {
+    name: String,
+    version: String,
+    subdir: String,
+    #[serde(rename = "fn")]
+    file: String,
+    sha256: String,
+}
+
+/// The last part of the recipe's channel, which is the same on every mirror.
+pub fn channel_name(recipe: &Recipe) -> String {
+    let channel = recipe.value(|it| &it.conda.channel).unwrap_or(DEFAULT_CHANNEL.into());
+    channel.trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_owned()
+}
+
+impl<'a> Mamba<'a> {
+    pub fn new(fetcher: Fetcher<'a>, recipe: &Recipe) -> Result<Self> {
+        let chosen =
+            recipe.value(|it| &it.conda.channel).or_else(|| variable("OHPACK_CONDA_CHANNEL"));
+        let state = fetcher.store().state("conda-1", &Digest::of(""))?;
+        Ok(Self { fetcher, channel: chosen.unwrap_or(DEFAULT_CHANNEL.into()), state })
+    }
+
+    pub fn solve(&self, specs: &[String]) -> Result<Vec<Pin>> {
+        let unreadable = |fault| error!(Source, "micromamba's answer cannot be read: {fault}");
+        let mut answer: serde_json::Value =
+            serde_json::from_str(&self.create(specs, &["--dry-run", "--json"])?)
+                .map_err(unreadable)?;
+        let solved: Vec<Solved> =
+            serde_json::from_value(answer["actions"]["LINK"].take()).map_err(unreadable)?;
+
+        let pin = |Solved { name, version, subdir, file, sha256 }| {
+            Ok(Pin {
+                name,
+                version,
+                path: Some(format!("{subdir}/{file}")),
+                digests: vec![Digest::from_hex(&sha256)?],
+            })
+        };
+        solved.into_iter().map(pin).collect()
+    }
+
+    /// The packages' files, in their order, in the cache.
+    pub fn download(&self, pins: &[&Pin]) -> Result<Vec<Pack>> {
+        let exact = |pin: &&Pin| {
+            let build = stem(file_name(pin)).rsplit('-').next().unwrap_or_default();
+            format!("{}={}={build}", pin.name, pin.version)
+        };
+        self.create(
+            &pins.iter().map(exact).collect::<Vec<_>>(),
+            &["--download-only", "--no-deps", "--quiet"],
+        )?;
+
+        // Where micromamba puts an archive depends on its version.
+        let walk = WalkDir::new(self.state.path.join("pkgs")).into_iter();
+        let archives: Vec<PathBuf> = walk
+            .filter_entry(|it| !it.path().join("info/index.json").exists())
+            .flatten()
+            .map(|it| it.into_path())
+            .collect();
+        let pack = |pin: &&Pin| {
+            let archive = archives.iter().find(|path| path.ends_with(file_name(pin)));
+            self.pack(
+                pin,
+                archive.ok_or_else(|| {
+                    error!(Source, "micromamba did not download {}", file_name(pin))
+                })?,
+            )
+        };
+        pins.par_iter().map(pack).collect()
+    }
+
+    fn pack(&self, pin: &Pin, archive: &Path) -> Result<Pack> {
+        let unpacked = archive.with_file_name(stem(file_name(pin)));
+        let (digest, pinned) = (Digest::of_reader(fs_err::File::open(archive)?)?, pin.digest()?);
+        let skip = |path: &Path| {
+            path.ends_with("__pycache__")
+                || path == Path::new("info/recipe")
+                || path == Path::new("info/test")
+        };
+        let pack = match digest == pinned {
+            true => Scan { origin: &Origin::named(&pin.name), verbatim: false, skip: &skip }
+                .read(&unpacked, &ImagePath::root())
+                .and_then(|tree| Pack::from_tree(self.fetcher.store(), &digest, &tree)),
+            false => Err(error!(
+                DigestMismatch,
+                "{} has the digest {digest}, and its pin {pinned}",
+                file_name(pin)
+            )
+            .help("if the channel has replaced it, run `ohpack lock --update`")),
+        };
+        fs_err::remove_file(archive)?;
+        fs_err::remove_dir_all(unpacked)?;
+        pack
+    }
+
+    /// The channel goes in a file, since its URL may hold credentials.
+    fn create(&self, specs: &[String], flags: &[&str]) -> Result<String> {
+        let work = self.fetcher.store().scratch()?;
+        let environment = json!({"channels": [self.channel, "nodefaults"], "dependencies": specs});
+        fs_err::write(work.join("environment.yml"), environment.to_string())?;
+
+        let arch = self.fetcher.arch;
+        let mut command = Command::new("micromamba");
+        command.current_dir(work.path()).args([
+            "create",
+            "--yes",
+            "--file",
+            "environment.yml",
+            "--override-channels",
+        ]);
+        command
+            .args(["--platform", if arch == Arch::Amd64 { "linux-64" } else { "linux-aarch64" }]);
+        command.arg("--prefix").arg(work.join("env")).args(flags);
+        command
+            .env("MAMBA_ROOT_PREFIX", &self.state.path)
+            .env("CONDA_PKGS_DIRS", self.state.path.join("pkgs"));
+        for (name, value) in TARGET.into_iter().chain([("ARCHSPEC", arch.machine())]) {
+            command.env(format!("CONDA_OVERRIDE_{name}"), value);
+        }
+        program::output(&mut command, SUPPLY)
+    }
+}
+
+fn file_name(pin: &Pin) -> &str {
+    pin.path.as_deref().unwrap_or_default().rsplit('/').next().unwrap_or_default()
+}
+
+fn stem(file: &str) -> &str {
+    file.trim_end_matches(".conda").trim_end_matches(".tar.bz2")
+}

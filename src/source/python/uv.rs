@@ -1,0 +1,172 @@
+//! Running uv for the target's platform. Its index is whatever uv's own settings name.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde::Deserialize;
+
+use super::interpreter::Interpreter;
+use super::requirements::{CONSTRAINT, Requirements};
+use super::{host, installed};
+use crate::digest::Digest;
+use crate::error::{Result, error};
+use crate::layer::Pack;
+use crate::lock::Pin;
+use crate::program::{self, without_credentials};
+use crate::recipe::Recipe;
+use crate::source::{Fetcher, git, variable};
+
+const SUPPLY: &str = "install uv, or build in ohpack's builder image";
+
+pub struct Uv<'a> {
+    pub fetcher: Fetcher<'a>,
+    pub recipe: &'a Recipe,
+    pub python: &'a Interpreter,
+    pub requirements: &'a Requirements,
+}
+
+/// What we use of a `pylock.toml`.
+#[derive(Deserialize)]
+struct Resolution {
+    #[serde(default)]
+    packages: Vec<Resolved>,
+}
+
+#[derive(Deserialize)]
+struct Resolved {
+    name: String,
+    #[serde(default)]
+    version: String,
+    #[serde(default)]
+    wheels: Vec<File>,
+    sdist: Option<File>,
+    archive: Option<File>,
+    vcs: Option<Checkout>,
+}
+
+#[derive(Deserialize)]
+struct File {
+    url: Option<String>,
+    #[serde(default)]
+    hashes: std::collections::HashMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Checkout {
+    url: String,
+    commit_id: String,
+    subdirectory: Option<String>,
+}
+
+impl Uv<'_> {
+    pub fn compile(&self, wanted: &[String]) -> Result<Vec<Pin>> {
+        let constraints =
+            self.requirements.constraints.iter().map(|it| it.trim_start_matches(CONSTRAINT));
+        let work = self.fetcher.store().scratch()?;
+        fs_err::write(work.join("constraints.txt"), constraints.collect::<Vec<_>>().join("\n"))?;
+
+        let arguments = [
+            "compile",
+            "--format",
+            "pylock.toml",
+            "--constraints",
+            "constraints.txt",
+            "requirements.txt",
+        ];
+        let printed = self.pip(work.path(), wanted, &arguments)?;
+        let resolution: Resolution = toml::from_str(&printed)
+            .map_err(|fault| error!(Source, "uv's answer cannot be read: {}", fault.message()))?;
+        resolution.packages.into_iter().map(Resolved::pin).collect()
+    }
+
+    pub fn install_pins(&self, pins: &[Pin], key: &Digest) -> Result<Pack> {
+        let line = |Pin { name, version, path, digests }: &Pin| {
+            let place = path.as_ref().map_or(format!("=={version}"), |url| format!(" @ {url}"));
+            let hashes: String = digests.iter().map(|digest| format!(" --hash={digest}")).collect();
+            format!("{name}{place}{hashes}")
+        };
+        self.install(&pins.iter().map(line).collect::<Vec<_>>(), key)
+    }
+
+    /// Installs these and none of their dependencies, and files the result under `key`.
+    pub fn install(&self, lines: &[String], key: &Digest) -> Result<Pack> {
+        let work = self.fetcher.store().scratch()?;
+        fs_err::create_dir(work.join("root"))?;
+        self.pip(
+            work.path(),
+            lines,
+            &["install", "--no-deps", "--prefix", "root", "--requirements", "requirements.txt"],
+        )?;
+        Pack::from_tree(self.fetcher.store(), key, &installed::read(&work.join("root"))?)
+    }
+
+    fn pip(&self, work: &Path, lines: &[String], arguments: &[&str]) -> Result<String> {
+        let Self { fetcher, python, requirements, .. } = self;
+        let (repositories, archives): (Vec<&String>, Vec<&String>) =
+            requirements.secret_urls.iter().partition(|it| it.contains("git+"));
+        let with_secrets = |line: &String| {
+            archives
+                .iter()
+                .fold(line.clone(), |line, url| line.replace(&without_credentials(url), url))
+        };
+        let file: Vec<String> =
+            requirements.options.iter().cloned().chain(lines.iter().map(with_secrets)).collect();
+        fs_err::write(work.join("requirements.txt"), file.join("\n"))?;
+
+        let mut command = Command::new("uv");
+        command.current_dir(work).arg("pip").args(arguments).args([
+            "--quiet",
+            "--python-version",
+            python.version(),
+        ]);
+        command.arg("--python-platform").arg(format!(
+            "{}-manylinux_2_{}",
+            fetcher.arch.machine(),
+            python.manylinux
+        ));
+        command.arg("--python").arg(host::program(*fetcher, self.recipe, python)?);
+        command.args(fetcher.offline.then_some("--offline"));
+
+        let cache = fetcher.store().state("uv-1", &Digest::of(""))?;
+        command
+            .env("UV_CACHE_DIR", &cache.path)
+            .env("UV_COMPILE_BYTECODE", "0")
+            .env("UV_LINK_MODE", "hardlink");
+        // Where two wheels hold one path, the same one must win every time.
+        command.env("UV_CONCURRENT_INSTALLS", "1");
+        command.env_remove("PYTHONHOME").env_remove("PYTHONPATH");
+        if let (None, None, Some(index)) =
+            (variable("UV_DEFAULT_INDEX"), variable("UV_INDEX_URL"), variable("PIP_INDEX_URL"))
+        {
+            command.env("UV_DEFAULT_INDEX", index);
+        }
+        let urls = repositories.iter().filter_map(|it| it.split_once("git+")).map(|(_, url)| url);
+        git::configure(&mut command, urls.filter_map(git::authorization).collect());
+        program::output(&mut command, SUPPLY)
+    }
+}
+
+impl Resolved {
+    fn pin(self) -> Result<Pin> {
+        let repository = self.vcs.map(|Checkout { url, commit_id, subdirectory }| {
+            let subdirectory =
+                subdirectory.map(|it| format!("#subdirectory={it}")).unwrap_or_default();
+            format!("git+{url}@{commit_id}{subdirectory}")
+        });
+        let path = repository.or(self.archive.as_ref().and_then(|it| it.url.clone()));
+
+        let files = if self.wheels.is_empty() {
+            self.sdist.into_iter().chain(self.archive).collect()
+        } else {
+            self.wheels
+        };
+        let digests = files
+            .iter()
+            .filter_map(|file| file.hashes.get("sha256"))
+            .map(|hex| Digest::from_hex(hex));
+        let (path, digests) =
+            (path.map(|it| without_credentials(&it)), digests.collect::<Result<_>>()?);
+        Ok(Pin { name: self.name, version: self.version, path, digests })
+    }
+}
