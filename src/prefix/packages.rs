@@ -59,7 +59,7 @@ impl<'a> Closure<'a> {
         self.keep(&copyright, &reason);
     }
 
-    fn owner(&self, entry: &Entry) -> Option<&'a Deb> {
+    pub(super) fn owner(&self, entry: &Entry) -> Option<&'a Deb> {
         let package = entry.origin.package().filter(|it| it.ecosystem == Ecosystem::Deb)?;
         self.installed.package(&package.name)
     }

@@ -55,13 +55,26 @@ impl Closure<'_> {
         let path = candidates.into_iter().find(is_other)?;
         let place = self.layout.place(&path);
 
-        if file.is_relocatable() {
+        if file.is_relocatable() || !self.is_meant_to_run(file, &path) {
             return (place == path || assembly.whole.contains(&place)).then_some(place);
         }
         let reason = Reason::Interpreter { by: self.layout.place(&file.path) };
         self.keep(&path, &reason);
         self.keep_owner(&path, &reason);
         Some(place)
+    }
+
+    /// A script that merely lies among a dependency's data is an extra, unless its package says
+    /// that it needs the interpreter.
+    fn is_meant_to_run(&self, script: &Reached, interpreter: &ImagePath) -> bool {
+        let Some(deb) = self.owner(&script.entry) else { return true };
+        let supplier = self.view.trace(interpreter).and_then(|found| self.owner(&found.entry));
+        let is_declared = supplier.is_some_and(|supplier| {
+            self.installed.dependencies(deb).any(|it| it.package.source == supplier.package.source)
+        });
+        is_declared
+            || self.packages.contains(deb.name())
+            || self.layout.place(&script.path).parent() == self.layout.bin()
     }
 }
 
