@@ -1,0 +1,34 @@
+//! Waiting for what happens in the background, with no fixed sleeps.
+
+use std::process::Child;
+use std::time::{Duration, Instant};
+
+use crate::harness::Ran;
+
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub fn finish(child: Child) -> Ran {
+    Ran::new("a spawned command".to_owned(), &child.wait_with_output().unwrap())
+}
+
+pub fn signal(child: &Child, signal: rustix::process::Signal) {
+    rustix::process::kill_process(rustix::process::Pid::from_child(child), signal).unwrap();
+}
+
+/// Looks again and again until what it sees is as wanted.
+#[track_caller]
+pub fn eventually(
+    wanted: &str,
+    mut look: impl FnMut() -> String,
+    is_it: impl Fn(&str) -> bool,
+) -> String {
+    let started = Instant::now();
+    loop {
+        let seen = look();
+        if is_it(&seen) {
+            return seen;
+        }
+        assert!(started.elapsed() < PATIENCE, "waited for {wanted:?}, and last saw:\n{seen}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
