@@ -7,6 +7,7 @@ BENCHES ?= $(filter-out benches/lib.sh,$(wildcard benches/*.sh))
 
 demo: setup-demo release
 	$(OHPACK) build recipes/toolbox.toml -o oci:out/toolbox
+	$(OHPACK) check oci:out/toolbox
 
 lint: setup-lint
 	scripts/lint.sh

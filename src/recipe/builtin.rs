@@ -45,6 +45,11 @@ pub fn tools() -> Result<Vec<Tool>> {
     names("tools").into_iter().map(describe).collect()
 }
 
+/// A whole sandbox, which `run` and `serve` know by name and a recipe can include like a tool.
+pub fn template(name: &str) -> Option<Source> {
+    recipe(&format!("templates/{name}"))
+}
+
 /// The names of the recipes in one folder of `recipes/`, sorted.
 pub fn names(folder: &str) -> Vec<&'static str> {
     let files = RECIPES.get_dir(folder).into_iter().flat_map(Dir::files);

@@ -59,5 +59,6 @@ fn find(from: &Fragment, tool: &str) -> Result<(String, Source)> {
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         return Ok((name, Source::read(&path)?));
     }
-    Ok((tool.to_owned(), builtin::require_tool(tool)?))
+    let source = builtin::template(tool).map_or_else(|| builtin::require_tool(tool), Ok)?;
+    Ok((tool.to_owned(), source))
 }

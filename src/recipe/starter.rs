@@ -30,10 +30,15 @@ expect = "3"
     )
 }
 
-/// `path` is the file, or a directory for it. Returns the file.
-pub fn write(path: &Path, text: &str, replace: bool) -> Result<PathBuf> {
+/// `path` is the file, or a directory for it.
+pub fn file(path: &Path) -> PathBuf {
     let is_directory = path.is_dir() || (!path.exists() && path.extension().is_none());
-    let path = if is_directory { path.join(super::DEFAULT_FILE) } else { path.to_owned() };
+    if is_directory { path.join(super::DEFAULT_FILE) } else { path.to_owned() }
+}
+
+/// Returns the [`file`] that it wrote.
+pub fn write(path: &Path, text: &str, replace: bool) -> Result<PathBuf> {
+    let path = file(path);
     if path.exists() && !replace {
         return Err(error!(Conflict, "{} is there already", path.display())
             .help("name another file, or replace it with --force"));

@@ -25,6 +25,9 @@ pub trait Sandbox: Send + Sync {
     /// Ends every process. Too early in the start this does nothing, so callers repeat it.
     fn kill(&self);
 
+    /// Does now what dropping would.
+    fn remove(&self);
+
     /// Hands over the regular files in the output directory, once the sandbox has ended.
     fn collect(&self, folder: &mut OutputFolder) -> Result<()>;
 

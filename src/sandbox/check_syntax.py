@@ -1,6 +1,8 @@
-"""Compiles a file without running it, and prints what is wrong with it as JSON."""
+"""Compiles a file without running it. Of a mistake it prints the line, column, message and text.
 
-import json
+It imports nothing, because some images have only a fragment of the standard library.
+"""
+
 import sys
 
 with open(sys.argv[1], "rb") as file:
@@ -9,7 +11,7 @@ with open(sys.argv[1], "rb") as file:
 try:
     compile(source, sys.argv[1], "exec", dont_inherit=True)
 except SyntaxError as fault:
-    place = {"line": fault.lineno, "column": fault.offset, "text": fault.text}
-    json.dump({"message": fault.msg, **place}, sys.stdout)
+    report = [fault.lineno, fault.offset, fault.msg, fault.text or ""]
+    sys.stdout.buffer.write("\n".join(map(str, report)).encode("utf-8", "replace"))
 except (ValueError, RecursionError, MemoryError) as fault:
-    json.dump({"message": str(fault) or type(fault).__name__}, sys.stdout)
+    print("\n\n" + ascii(fault) + "\n")

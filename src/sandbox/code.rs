@@ -3,8 +3,6 @@
 use std::path::Path;
 use std::time::Duration;
 
-use serde::Deserialize;
-
 use super::backend::Launcher;
 use super::run::{Job, Outcome};
 use crate::error::{Error, ErrorKind, Result, error};
@@ -18,14 +16,6 @@ const CHECK_SYNTAX: &str = include_str!("check_syntax.py");
 
 #[derive(Clone)]
 pub struct Code(Vec<u8>);
-
-#[derive(Deserialize)]
-struct Mistake {
-    message: String,
-    line: Option<u64>,
-    column: Option<usize>,
-    text: Option<String>,
-}
 
 impl Code {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -50,8 +40,8 @@ impl Code {
         if !checked.success {
             return Ok(checked);
         }
-        if let Ok(mistake) = serde_json::from_str::<Mistake>(&checked.stdout) {
-            return Ok(Error::from(mistake).into());
+        if let Some(mistake) = syntax_error(&checked.stdout) {
+            return Ok(mistake.into());
         }
 
         // Unbuffered, so that what was printed before a limit struck is not lost.
@@ -96,17 +86,18 @@ pub fn run_python(
     Ok((String::new(), missing.into()))
 }
 
-impl From<Mistake> for Error {
-    fn from(Mistake { message, line, column, text }: Mistake) -> Self {
-        let place = line.map(|line| format!(" on line {line}")).unwrap_or_default();
-        let error = error!(Syntax, "the code has a syntax error{place}: {message}")
-            .detail("line", line)
-            .detail("column", column);
-        match (text, column) {
-            (Some(text), Some(column @ 1..200)) => {
-                error.excerpt(format!("    {}\n    {:>column$}", text.trim_end(), "^"))
-            }
-            _ => error,
-        }
-    }
+/// Reads what `check_syntax.py` printed.
+fn syntax_error(report: &str) -> Option<Error> {
+    let mut fields = report.split('\n');
+    let (line, column) = (fields.next()?.parse::<u64>().ok(), fields.next()?.parse::<usize>().ok());
+    let (message, text) = (fields.next()?, fields.next()?);
+
+    let place = line.map(|line| format!(" on line {line}")).unwrap_or_default();
+    let error = error!(Syntax, "the code has a syntax error{place}: {message}")
+        .detail("line", line)
+        .detail("column", column);
+    Some(match column {
+        Some(column @ 1..200) => error.excerpt(format!("    {text}\n    {:>column$}", "^")),
+        _ => error,
+    })
 }

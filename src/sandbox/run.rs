@@ -1,6 +1,7 @@
 //! One program in a sandbox of its own, from start to removal.
 
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -65,11 +66,15 @@ impl Job {
             baseline: Usage::default(),
             timeout: self.timeout,
             max_output: self.max_output,
+            wanted: &|| Ok(()),
             stop: &|| sandbox.kill(),
         };
-        let ending = watch.follow(&events, |stream, chunk| match self.shares_output {
-            true => pass_on(stream, chunk),
-            false => Ok(captured[stream as usize].write_all(chunk)?),
+        let ending = watch.follow(Vec::new(), &events, |stream, chunk: &[u8]| {
+            match self.shares_output {
+                true => pass_on(stream, chunk)?,
+                false => captured[stream as usize].extend_from_slice(chunk),
+            }
+            Ok(ControlFlow::Continue(()))
         });
         let duration_ms = started.elapsed().as_millis() as u64;
 

@@ -5,10 +5,10 @@ use super::backend::{Keep, Launcher};
 use super::oci::{self, Runtime};
 use super::slot::{Holder, Slot};
 use super::spec::{Limits, Network};
+use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::image::Image;
 use crate::layer::{Compression, LayerWriter};
-use crate::progress;
 use crate::recipe::FitTime;
 use crate::store::Store;
 use crate::toolbox::{Label, Toolbox};
@@ -128,14 +128,11 @@ fn none_will_do(mut refusals: Vec<Error>) -> Error {
 
 fn sweep(store: &Store) -> Result<()> {
     for slot in Slot::abandoned(store)? {
-        let removed = match slot.holder() {
-            Some(Holder::Runtime(program)) => oci::remove(&program, &slot),
-            Some(Holder::Engine(host)) => api::remove_at(&host, &slot),
-            None => slot.clear(),
-        };
-        if let Err(fault) = removed {
-            progress::warn(format_args!("the abandoned sandbox {} remains: {fault}", slot.name));
-        }
+        slot.release(|| match slot.holder() {
+            Some(Holder::Runtime(program)) => oci::delete(&program, &slot),
+            Some(Holder::Engine(host)) => api::delete(&Engine::connect_to(&host)?, &slot.name),
+            None => Ok(()),
+        });
     }
     Ok(())
 }

@@ -7,10 +7,12 @@ use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Result, error};
+use crate::progress;
 use crate::store::Store;
 
 /// The name ends in the version of what a slot holds.
@@ -30,6 +32,7 @@ pub struct Slot {
     /// Also the name of the container and of its cgroup.
     pub name: String,
     pub path: PathBuf,
+    released: Once,
     _lock: File,
 }
 
@@ -63,7 +66,7 @@ impl Slot {
         path.metadata()?;
 
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Self { name, path, _lock: lock })
+        Ok(Self { name, path, released: Once::new(), _lock: lock })
     }
 
     /// `None` if the owner died before it made a container.
@@ -71,11 +74,21 @@ impl Slot {
         serde_json::from_slice(&fs::read(self.path.join(HOLDER)).ok()?).ok()
     }
 
-    /// Removes the directory, once its container is gone.
-    ///
+    /// Calls `remove_container` and removes the directory, the first time that it is asked to. What
+    /// cannot be removed stays for a later sweep.
+    pub fn release(&self, remove_container: impl FnOnce() -> Result<()>) {
+        self.released.call_once(|| {
+            // A runtime that is on its way out may still be tidying its own files away.
+            let clear = || self.clear().or_else(|_| self.clear()).or_else(|_| self.clear());
+            if let Err(fault) = remove_container().and_then(|()| clear()) {
+                progress::warn(format_args!("the sandbox {} remains: {fault}", self.name));
+            }
+        });
+    }
+
     /// The sandbox chose the modes and the depth of what is in it. So each directory is opened up
     /// and moved to the top before it is emptied: no path grows long, and nothing recurses.
-    pub fn clear(&self) -> Result<()> {
+    fn clear(&self) -> Result<()> {
         let mut pending = vec![self.path.clone()];
         while let Some(directory) = pending.pop() {
             for entry in fs_err::read_dir(&directory)?.collect::<io::Result<Vec<_>>>()? {

@@ -1,5 +1,6 @@
 //! Following a process to its end, stopping it at the first limit it meets, and naming that limit.
 
+use std::ops::ControlFlow;
 use std::sync::OnceLock;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
@@ -12,6 +13,9 @@ use crate::error::{Error, Result, error};
 use crate::text;
 
 const TICK: Duration = Duration::from_millis(50);
+
+/// How long a stopped process is waited for. One that left its group can hold the streams open.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// What programs say when a fork is refused. Used only where refusals are not counted.
 const FORK_COMPLAINTS: [&str; 4] =
@@ -26,12 +30,17 @@ pub struct Watch<'a> {
     pub timeout: Option<Duration>,
     /// For each stream.
     pub max_output: Option<u64>,
+    /// Fails once nobody wants the process any more.
+    pub wanted: &'a (dyn Fn() -> Result<()> + Sync),
     /// Ends the process and all that it started. Called until that has happened.
     pub stop: &'a (dyn Fn() + Sync),
 }
 
+pub trait Sink: FnMut(Stream, &[u8]) -> Result<ControlFlow<()>> {}
+impl<F: FnMut(Stream, &[u8]) -> Result<ControlFlow<()>>> Sink for F {}
+
 pub struct Ending {
-    /// `None` if the process never started.
+    /// `None` if the process never started, or was not followed to its end.
     pub status: Option<i32>,
     /// A limit, an interruption or a failure to start. A status other than 0 is not one of them.
     pub fault: Option<Error>,
@@ -41,39 +50,29 @@ pub struct Ending {
 }
 
 impl Watch<'_> {
-    /// Hands output to `sink`, whose failure stops the process. The limits are watched from
-    /// another thread, so they hold while `sink` is blocked.
-    pub fn follow(
-        &self,
-        events: &Receiver<Event>,
-        mut sink: impl FnMut(Stream, &[u8]) -> Result<()>,
-    ) -> Ending {
+    /// Hands output to `sink` until the process ends or `sink` has heard enough. If `sink` fails,
+    /// the process is stopped. Limits are watched from another thread, so they hold while it blocks.
+    /// `early` are events that have been taken from `events` already.
+    pub fn follow(&self, early: Vec<Event>, events: &Receiver<Event>, sink: impl Sink) -> Ending {
         let fault = OnceLock::new();
-        let mut tally = Tally::default();
+        let mut tally = Tally { cap: self.max_output.unwrap_or(u64::MAX), ..Tally::default() };
 
         let (exit, sampled_peak) = thread::scope(|scope| {
             let (following, ended) = mpsc::channel::<()>();
             let fault = &fault;
             let guard = scope.spawn(move || self.guard(&ended, fault));
 
-            let exit = loop {
-                match events.recv() {
-                    Ok(Event::Output(stream, chunk)) => {
-                        if let Err(cause) = tally.pass(stream, &chunk, self.max_output, &mut sink) {
-                            let _ = fault.set(cause);
-                        }
-                    }
-                    Ok(Event::Exit(exit)) => break exit,
-                    Err(_) => break Err(error!(Engine, "the engine lost track of the process")),
-                }
-            };
+            let mut early = early.into_iter();
+            let next = || early.next().map_or_else(|| events.recv_timeout(TICK), Ok);
+            let exit = tally.relay(next, sink, fault);
             drop(following);
             (exit, guard.join().unwrap_or_default())
         });
 
         let usage = self.sandbox.usage();
-        let status = exit.as_ref().ok().copied();
-        let fault = fault.into_inner().or(exit.err()).or_else(|| self.breach(&usage));
+        let status = exit.clone().and_then(Result::ok);
+        let fault = fault.into_inner().or(exit.and_then(Result::err));
+        let fault = fault.or_else(|| self.breach(&usage));
         let fault = fault.or_else(|| self.uncounted_breach(&usage, status, &tally.stderr_tail));
         Ending { status, fault, cut: tally.cut, peak_memory: usage.peak_memory.max(sampled_peak) }
     }
@@ -84,11 +83,15 @@ impl Watch<'_> {
         let mut peak = None;
         while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
             let late = self.timeout.filter(|timeout| started.elapsed() >= *timeout);
-            let found = interrupt::check().err().or(late.map(timed_out)).or_else(|| {
-                let usage = self.sandbox.usage();
-                peak = peak.max(usage.memory).max(usage.peak_memory);
-                self.breach(&usage)
-            });
+            let found = interrupt::check()
+                .and_then(|()| (self.wanted)())
+                .err()
+                .or(late.map(timed_out))
+                .or_else(|| {
+                    let usage = self.sandbox.usage();
+                    peak = peak.max(usage.memory).max(usage.peak_memory);
+                    self.breach(&usage)
+                });
             if let Some(found) = found {
                 let _ = fault.set(found);
             }
@@ -101,11 +104,12 @@ impl Watch<'_> {
 
     fn breach(&self, usage: &Usage) -> Option<Error> {
         let rose = |now: Option<u64>, before: Option<u64>| now.unwrap_or(0) > before.unwrap_or(0);
-        let is_full = usage.refused_forks.is_none() && usage.processes >= Some(self.limits.pids);
+        let is_full = |usage: &Usage| usage.processes >= Some(self.limits.pids);
+        let filled = usage.refused_forks.is_none() && is_full(usage) && !is_full(&self.baseline);
 
         if rose(usage.oom_kills, self.baseline.oom_kills) {
             Some(self.out_of_memory())
-        } else if rose(usage.refused_forks, self.baseline.refused_forks) || is_full {
+        } else if rose(usage.refused_forks, self.baseline.refused_forks) || filled {
             Some(self.too_many_processes())
         } else {
             None
@@ -149,40 +153,69 @@ fn timed_out(limit: Duration) -> Error {
 
 #[derive(Default)]
 struct Tally {
+    cap: u64,
     written: [u64; 2],
     cut: Vec<Stream>,
     stderr_tail: Vec<u8>,
 }
 
 impl Tally {
-    /// Passes on as much of `chunk` as the cap allows.
-    fn pass(
+    /// Returns the process's exit, if it came to that.
+    fn relay(
         &mut self,
-        stream: Stream,
-        chunk: &[u8],
-        cap: Option<u64>,
-        sink: &mut impl FnMut(Stream, &[u8]) -> Result<()>,
-    ) -> Result<()> {
+        mut next: impl FnMut() -> Result<Event, RecvTimeoutError>,
+        mut sink: impl Sink,
+        fault: &OnceLock<Error>,
+    ) -> Option<Result<i32>> {
+        let mut stopped: Option<Instant> = None;
+        while stopped.is_none_or(|since| since.elapsed() < PATIENCE) {
+            match next() {
+                Ok(Event::Output(stream, chunk)) => {
+                    let allowed = self.admit(stream, &chunk);
+                    let flow = match allowed {
+                        0 => Ok(ControlFlow::Continue(())),
+                        _ => sink(stream, &chunk[..allowed]),
+                    };
+                    if allowed < chunk.len() {
+                        fault.get_or_init(|| self.overflow(stream));
+                    }
+                    match flow {
+                        Ok(ControlFlow::Break(())) => return None,
+                        Ok(ControlFlow::Continue(())) => {}
+                        Err(cause) => drop(fault.set(cause)),
+                    }
+                }
+                Ok(Event::Exit(exit)) => return Some(exit),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Some(Err(error!(Engine, "the engine lost track of the process")));
+                }
+            }
+            stopped = stopped.or(fault.get().map(|_| Instant::now()));
+        }
+        None
+    }
+
+    /// How much of `chunk` the cap allows.
+    fn admit(&mut self, stream: Stream, chunk: &[u8]) -> usize {
         if stream == Stream::Stderr {
             self.stderr_tail.extend_from_slice(chunk);
             self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL));
         }
 
-        let cap = cap.unwrap_or(u64::MAX);
         let written = &mut self.written[stream as usize];
-        let allowed = &chunk[..(cap - *written).min(chunk.len() as u64) as usize];
-        *written += allowed.len() as u64;
-        if !allowed.is_empty() {
-            sink(stream, allowed)?;
+        let allowed = (self.cap - *written).min(chunk.len() as u64);
+        *written += allowed;
+        if allowed < chunk.len() as u64 && !self.cut.contains(&stream) {
+            self.cut.push(stream);
         }
+        allowed as usize
+    }
 
-        if allowed.len() == chunk.len() || self.cut.contains(&stream) {
-            return Ok(());
-        }
-        self.cut.push(stream);
-        let (most, name) = (text::size(cap), stream.name());
-        Err(error!(OutputLimit, "the program wrote more than {most} to {name}")
-            .detail("max_output_bytes", cap)
-            .help("raise the limit with --max-output"))
+    fn overflow(&self, stream: Stream) -> Error {
+        let (most, name) = (text::size(self.cap), stream.name());
+        error!(OutputLimit, "the program wrote more than {most} to {name}")
+            .detail("max_output_bytes", self.cap)
+            .help("raise the limit with --max-output")
     }
 }

@@ -9,6 +9,7 @@ use crate::cli::context::{print, print_json};
 use crate::error::{Context as _, Result};
 use crate::platform::Platform;
 use crate::report::check::{junit, table};
+use crate::sandbox::check::Checker;
 use crate::sandbox::{Keep, Limits, Network, Runner, check};
 use crate::staging::StagedFile;
 use crate::store::Store;
@@ -79,9 +80,9 @@ pub struct CheckFlag {
 }
 
 impl CheckFlag {
-    /// What will run the checks, if they are wanted. Ask before the work, to fail before it.
-    pub fn runner(&self, store: &Store) -> Result<Option<Runner>> {
-        self.check.then(|| runner(&self.engine, store)).transpose()
+    /// Ask before the work, to learn before it that there is no engine.
+    pub fn checker(&self, store: &Store) -> Result<Checker> {
+        self.check.then(|| runner(&self.engine, store)).transpose().map(Checker)
     }
 }
 

@@ -11,7 +11,7 @@ pub struct EngineArgs {
 
 #[derive(clap::Args)]
 pub struct LimitArgs {
-    /// The most memory that a sandbox may use, in MiB
+    /// The most memory that a sandbox may use, in MiB; 0 for no limit
     #[arg(long, value_name = "MB")]
     memory: Option<u64>,
     /// The most processor time that it may use, in cores (such as 0.5)
@@ -27,7 +27,9 @@ pub struct LimitArgs {
 }
 
 impl LimitArgs {
-    pub fn limits(&self) -> Limits {
-        Limits { memory_mb: self.memory, cpus: self.cpus, pids: self.pids }
+    /// `memory_mb` serves if the flag is not given.
+    pub fn limits(&self, memory_mb: Option<u64>) -> Limits {
+        let memory_mb = self.memory.or(memory_mb).filter(|megabytes| *megabytes > 0);
+        Limits { memory_mb, cpus: self.cpus, pids: self.pids }
     }
 }

@@ -3,8 +3,12 @@
 mod check;
 mod limits;
 mod run;
+mod serve;
+mod templates;
 
 use std::process::ExitCode;
+
+pub use check::CheckFlag;
 
 use super::Context;
 use crate::error::Result;
@@ -15,6 +19,8 @@ pub enum Command {
     Run(Box<run::Args>),
     /// Prove an image: run the checks that it records, and look at how it fits its base
     Check(check::Args),
+    /// Serve sandboxes to E2B's SDK, on this machine
+    Serve(serve::Args),
 }
 
 impl Command {
@@ -22,6 +28,7 @@ impl Command {
         match self {
             Self::Run(args) => args.run(context),
             Self::Check(args) => args.run(context),
+            Self::Serve(args) => args.run(context),
         }
     }
 }

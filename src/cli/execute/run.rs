@@ -6,12 +6,16 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::limits::{EngineArgs, LimitArgs};
+use super::templates::resolver;
 use crate::cli::Context;
 use crate::cli::context::print_json;
 use crate::error::{ErrorKind, Result, error};
+use crate::image::Image;
 use crate::platform::Platform;
-use crate::sandbox::{Code, Job, Mount, Request, Runner, Spec};
-use crate::transport::ImageRef;
+use crate::sandbox::{
+    Code, Job, Mount, Request, Runner, SandboxConfig, Spec, Template, dependencies,
+};
+use crate::store::Store;
 use crate::{progress, text};
 
 const CAPTURED_OUTPUT: u64 = 1_000_000;
@@ -41,12 +45,15 @@ and 137 if it was stopped at another limit.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The image to run
-    #[arg(value_name = "IMAGE")]
-    image: ImageRef,
+    /// An image, a recipe, or one of the templates `base` and `code-interpreter-v1`
+    #[arg(value_name = "IMAGE", required_unless_present = "config")]
+    image: Option<String>,
     /// The command, which replaces the image's `cmd`; or the arguments of --code
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<String>,
+    /// Take the template, limits and dependencies from this XML; IMAGE and flags override it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
     /// Python to run: a snippet, or the path of a file
     #[arg(long, value_name = "CODE|FILE", allow_hyphen_values = true)]
     code: Option<String>,
@@ -98,12 +105,12 @@ impl Args {
             ));
         }
         let code = self.code.as_deref().map(Code::from_argument).transpose()?;
-        let job = self.job(context.json);
+        let config = self.config.as_deref().map(SandboxConfig::read).transpose()?;
+        let job = self.job(config.as_ref(), context.json);
 
-        let transports = context.transports()?;
         let Spec { limits, network, .. } = &job.spec;
-        let runner = Runner::choose(self.engine.engine, limits, *network, &transports.store)?;
-        let image = transports.image(&self.image, self.platform.as_ref())?;
+        let runner = Runner::choose(self.engine.engine, limits, *network, &Store::open()?)?;
+        let image = self.image(config.as_ref(), &runner, context)?;
 
         let Self { command, entrypoint, env, user, workdir, .. } = self;
         let request = Request { command, entrypoint, code, env, user, workdir };
@@ -120,12 +127,28 @@ impl Args {
         Ok(ExitCode::from(outcome.status()))
     }
 
-    fn job(&self, json: bool) -> Job {
+    fn image(
+        &self,
+        config: Option<&SandboxConfig>,
+        runner: &Runner,
+        context: &Context,
+    ) -> Result<Image> {
+        let resolve = resolver(context, self.platform.clone())?;
+        let image = match (&self.image, config) {
+            (None, Some(config)) => config.with_template(resolve)?,
+            (named, _) => resolve(&Template::or_image(named.as_deref().unwrap_or_default())?)?,
+        };
+        let requirements = config.map_or(&[][..], |config| &config.dependencies);
+        dependencies::add(&image, requirements, runner, context.offline)
+    }
+
+    fn job(&self, config: Option<&SandboxConfig>, json: bool) -> Job {
         let is_code = self.code.is_some();
-        let timeout = self.timeout.or(is_code.then_some(Code::DEFAULT_TIMEOUT));
+        let timeout = self.timeout.or(config.map(|config| config.timeout));
+        let timeout = timeout.or(is_code.then_some(Code::DEFAULT_TIMEOUT));
         Job {
             spec: Spec {
-                limits: self.limits.limits(),
+                limits: self.limits.limits(config.map(|config| config.memory_mb)),
                 network: self.limits.network,
                 mounts: self.mount.clone(),
                 terminal: self.tty,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::build::{Outputs, Summary};
 use crate::cli::Context;
+use crate::cli::execute::CheckFlag;
 use crate::cli::recipe_args::RecipeArgs;
 use crate::error::Result;
 use crate::platform::Arch;
@@ -31,13 +32,17 @@ pub struct Args {
     outputs: Outputs,
     #[command(flatten)]
     recipe_args: RecipeArgs,
+    #[command(flatten)]
+    check: CheckFlag,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
         let recipe = self.recipe_args.load(&self.recipe)?;
         let builder = self.recipe_args.builder(context)?;
+        let checker = self.check.checker(&builder.transports.store)?;
         let built = builder.build(&recipe, self.base.as_ref(), &self.platforms)?;
+        checker.require_pass(&built.artifact)?;
 
         let written = self.outputs.write(&built.artifact, &recipe.name, &builder.transports)?;
         if self.outputs.is_nowhere() {

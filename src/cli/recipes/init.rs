@@ -7,6 +7,7 @@ use serde_json::json;
 use crate::cli::Context;
 use crate::error::Result;
 use crate::recipe::{self, starter};
+use crate::sandbox::SandboxConfig;
 use crate::source::apt;
 
 #[derive(clap::Args)]
@@ -14,6 +15,9 @@ pub struct Args {
     /// The file to write, or a directory to write ohpack.toml in
     #[arg(default_value = recipe::DEFAULT_FILE)]
     path: PathBuf,
+    /// Start from this sandbox_config XML
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
     /// Replace a file that is there
     #[arg(long)]
     force: bool,
@@ -21,7 +25,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let text = starter::text(&apt::reachable_suite());
+        let suite = apt::reachable_suite();
+        let text = match &self.from {
+            Some(xml) => SandboxConfig::read(xml)?.to_recipe(&starter::file(&self.path), &suite)?,
+            None => starter::text(&suite),
+        };
         let path = starter::write(&self.path, &text, self.force)?.display().to_string();
         context.print(&json!({"path": path}), |out| {
             writeln!(out, "wrote {path}; build it with: ohpack build {path} -o oci:image")

@@ -5,14 +5,15 @@ use std::thread;
 use std::time::Duration;
 
 use bollard::exec::StartExecResults;
-use bollard::models::{ContainerStatsResponse, ExecConfig};
+use bollard::models::ExecConfig;
 use bollard::query_parameters::{
     AttachContainerOptions, CreateContainerOptions, DownloadFromContainerOptions,
-    InspectContainerOptions, RemoveContainerOptions, ResizeContainerTTYOptions, StatsOptions,
+    InspectContainerOptions, RemoveContainerOptions, ResizeContainerTTYOptions,
     UploadToContainerOptions,
 };
 use futures_util::StreamExt;
 
+use super::meter::Meter;
 use super::streams::{self, Download};
 use super::terminal::{self, RawMode};
 use super::{Api, create};
@@ -20,7 +21,6 @@ use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::layer::{Kind, read_entries};
 use crate::path::ImagePath;
-use crate::progress;
 use crate::sandbox::backend::{Running, Sandbox, Usage};
 use crate::sandbox::output::OutputFolder;
 use crate::sandbox::slot::{Holder, Slot};
@@ -33,13 +33,15 @@ const STATUS_POLL: Duration = Duration::from_millis(10);
 pub struct Container {
     engine: Arc<Engine>,
     slot: Slot,
+    meter: Meter,
     raw_mode: Option<RawMode>,
 }
 
 impl Container {
     pub fn start(api: &Api, image: &str, spec: &Spec, store: &Store) -> Result<(Self, Running)> {
         let slot = Slot::claim(store, &Holder::Engine(api.host.clone()))?;
-        let mut container = Self { engine: api.engine.clone(), slot, raw_mode: None };
+        let mut container =
+            Self { engine: api.engine.clone(), slot, meter: Meter::default(), raw_mode: None };
         container.create(image, spec)?;
 
         let (engine, name) = (&api.engine, container.slot.name.clone());
@@ -50,9 +52,11 @@ impl Container {
             stream: true,
             ..Default::default()
         };
-        let attached = engine.block_on(engine.docker.attach_container(&name, Some(all)))?;
+        let attached = engine.block_on(engine.docker.attach_container(&name, Some(all)));
+        let attached = attached.map_err(start_failure)?;
         engine.block_on(engine.docker.start_container(&name, None)).map_err(start_failure)?;
 
+        container.meter.start(engine, &name);
         if spec.terminal {
             container.raw_mode = Some(RawMode::enter()?);
             container.fit_terminal();
@@ -86,11 +90,6 @@ impl Container {
             let _ = self.engine.block_on(docker.resize_container_tty(&self.slot.name, size));
         }
     }
-
-    fn stats(&self) -> Option<ContainerStatsResponse> {
-        let once = StatsOptions { stream: false, one_shot: true };
-        self.engine.block_on(self.engine.docker.stats(&self.slot.name, Some(once)).next())?.ok()
-    }
 }
 
 impl Sandbox for Container {
@@ -118,20 +117,11 @@ impl Sandbox for Container {
     }
 
     fn usage(&self) -> Usage {
-        let stats = self.stats().unwrap_or_default();
-        let memory = stats.memory_stats.unwrap_or_default();
-        let details = memory.stats.unwrap_or_default();
-        let cpu = stats.cpu_stats.and_then(|cpu| cpu.cpu_usage?.total_usage);
-        let in_use = memory.usage.filter(|bytes| *bytes > 0);
-        Usage {
-            memory: in_use,
-            // Podman puts the limit here.
-            peak_memory: memory.max_usage.filter(|peak| *peak > 0 && Some(*peak) < memory.limit),
-            page_cache: details.get("file").or(details.get("cache")).copied(),
-            cpu_micros: cpu.map(|nanos| nanos / 1000),
-            processes: stats.pids_stats.and_then(|pids| pids.current),
-            ..Usage::default()
-        }
+        self.meter.latest()
+    }
+
+    fn remove(&self) {
+        self.slot.release(|| delete(&self.engine, &self.slot.name));
     }
 
     fn kill(&self) {
@@ -165,25 +155,18 @@ impl Sandbox for Container {
 impl Drop for Container {
     fn drop(&mut self) {
         self.raw_mode = None;
-        if let Err(fault) = remove(&self.engine, &self.slot) {
-            progress::warn(format_args!("the sandbox {} remains: {fault}", self.slot.name));
-        }
+        self.remove();
     }
 }
 
-/// Ends and removes the container in `slot`, and then the slot.
-pub fn remove_at(host: &str, slot: &Slot) -> Result<()> {
-    remove(&Engine::connect_to(host)?, slot)
-}
-
-fn remove(engine: &Engine, slot: &Slot) -> Result<()> {
+/// Ends and removes a container, with the volumes that its image asked for.
+pub fn delete(engine: &Engine, name: &str) -> Result<()> {
     // Podman's forced removal first waits ten seconds for the container to stop by itself.
-    let _ = engine.block_on(engine.docker.kill_container(&slot.name, None));
+    let _ = engine.block_on(engine.docker.kill_container(name, None));
 
     let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
-    let removed = engine.block_on(engine.docker.remove_container(&slot.name, Some(options)));
-    unless_absent(removed.map_err(Error::from))?;
-    slot.clear()
+    let removed = engine.block_on(engine.docker.remove_container(name, Some(options)));
+    unless_absent(removed.map_err(Error::from))
 }
 
 fn container_status(engine: &Engine, name: &str) -> Result<i32> {

@@ -5,7 +5,7 @@ use std::io;
 
 use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount as EngineMount,
-    MountType, ResourcesUlimits,
+    MountType,
 };
 
 use crate::sandbox::spec::{HOSTNAME, Limits, Mount, Network, OUTPUT_DIRECTORY, Spec};
@@ -43,7 +43,6 @@ fn host_config(spec: &Spec) -> HostConfig {
     };
     let memory = spec.limits.memory_bytes().map(|bytes| bytes as i64);
     let quota = spec.limits.cpu_quota_micros().map(|quota| quota as i64);
-    let no_core = ResourcesUlimits { name: Some("core".into()), soft: Some(0), hard: Some(0) };
 
     HostConfig {
         network_mode: Some(network.to_owned()),
@@ -55,7 +54,6 @@ fn host_config(spec: &Spec) -> HostConfig {
         memory_swap: memory,
         cpu_quota: quota,
         cpu_period: quota.map(|_| Limits::CPU_PERIOD_MICROS as i64),
-        ulimits: Some(vec![no_core]),
         mounts: Some(spec.mounts.iter().map(bind).collect()),
         // The output comes to us. A log of it would only fill the engine's disk.
         log_config: Some(HostConfigLogConfig { typ: Some("none".to_owned()), config: None }),

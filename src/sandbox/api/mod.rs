@@ -4,6 +4,7 @@
 
 mod container;
 mod create;
+mod meter;
 mod streams;
 mod terminal;
 
@@ -12,7 +13,7 @@ use std::sync::Arc;
 use bollard::models::SystemInfo;
 use bollard::query_parameters::RemoveImageOptions;
 
-pub use container::remove_at;
+pub use container::delete;
 
 use super::backend::{Keep, Launcher, Running, Sandbox};
 use super::slot;

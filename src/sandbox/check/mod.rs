@@ -10,7 +10,7 @@ use super::backend::Keep;
 use super::runner::Runner;
 use crate::digest::Digest;
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::image::Image;
+use crate::image::{Artifact, Image};
 use crate::platform::Platform;
 use crate::progress::{self, Task};
 use crate::toolbox::Label;
@@ -74,7 +74,7 @@ pub fn check(image: &Image, runner: &Runner, keep: Keep) -> Result<Report> {
         Finding::of_fit("architecture", stack.architecture()?),
         Finding::of_fit("shadowed commands", stack.shadowed_commands()),
         Finding::of_fit("account", stack.account()?),
-        Finding::of_fit("entrypoint", trials.entrypoint()?),
+        Finding::of_fit("entrypoint", trials.entrypoint(&stack.whole)?),
         Finding::of_fit("base unchanged", changes::to_base(&stack)?),
     ];
     for recorded in &label.spec.checks {
@@ -91,9 +91,18 @@ pub fn check(image: &Image, runner: &Runner, keep: Keep) -> Result<Report> {
     })
 }
 
-/// Fails if the image must not be tagged. One for a machine that we cannot imitate passes on its
-/// fit alone, with a warning.
-pub fn require_pass(image: &Image, runner: &Runner) -> Result<()> {
+/// Stands between making an image and tagging it. Without a runner, it lets everything pass.
+pub struct Checker(pub Option<Runner>);
+
+impl Checker {
+    pub fn require_pass(&self, artifact: &Artifact) -> Result<()> {
+        let Some(runner) = &self.0 else { return Ok(()) };
+        artifact.images.iter().try_for_each(|image| require_pass(image, runner))
+    }
+}
+
+/// An image for a machine that we cannot imitate passes on its fit alone, with a warning.
+fn require_pass(image: &Image, runner: &Runner) -> Result<()> {
     let report = check(image, runner, Keep::Throwaway)?;
     if report.count(Status::Fail) > 0 {
         return Err(report.failure().help("nothing was written or tagged"));

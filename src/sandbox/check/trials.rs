@@ -5,6 +5,8 @@ use std::time::Duration;
 use super::{Finding, Group, Status, Verdict};
 use crate::error::{ErrorKind, Result};
 use crate::image::Config;
+use crate::layer::Merged;
+use crate::path::ImagePath;
 use crate::recipe::Check;
 use crate::sandbox::backend::Launcher;
 use crate::sandbox::run::{Job, Outcome};
@@ -31,7 +33,7 @@ pub struct Trials<'a> {
 
 impl Trials<'_> {
     /// Whether a command that is given to the image gets past an entrypoint of the base's.
-    pub fn entrypoint(&self) -> Result<Verdict> {
+    pub fn entrypoint(&self, files: &Merged) -> Result<Verdict> {
         let entrypoint = self.config.entrypoint();
         let shown = spelled(&entrypoint);
         if entrypoint.is_empty() {
@@ -45,7 +47,11 @@ impl Trials<'_> {
             Err(reason) => return Ok((Status::Skip, reason.to_string())),
         };
 
-        let command = [self.spec.shell.to_string(), "-c".to_owned(), QUESTION.to_owned()];
+        let shells = [self.spec.shell.clone(), ImagePath::new("/bin/sh")];
+        let Some(shell) = shells.iter().find(|shell| files.follow(shell).is_some()) else {
+            return Ok((Status::Warn, format!("there is no shell to try the base's {shown} with")));
+        };
+        let command = [shell.to_string(), "-c".to_owned(), QUESTION.to_owned()];
         let outcome =
             self.run(&**launcher, [&entrypoint, &command[..]].concat(), ENTRYPOINT_SECONDS)?;
         if outcome.stdout.contains(ANSWER) {

@@ -100,7 +100,9 @@ impl Bundle<'_> {
 
         let in_upper = |path: &ImagePath| upper.join(OsStr::from_bytes(path.relative()));
         for (path, contents) in &spec.files {
-            make_directory(&in_upper(&path.parent()), 0o755)?;
+            for directory in path.ancestors() {
+                make_directory(&in_upper(&directory), 0o755)?;
+            }
             write_readable(&in_upper(path), contents)?;
         }
         if spec.has_output {

@@ -13,12 +13,12 @@ use super::rootfs::Rootfs;
 use super::{Runtime, process};
 use crate::error::{ErrorKind, Result};
 use crate::path::ImagePath;
+use crate::program;
 use crate::sandbox::backend::{Running, Sandbox, Usage};
 use crate::sandbox::output::OutputFolder;
 use crate::sandbox::slot::{self, Holder, Slot};
 use crate::sandbox::spec::{Limits, OUTPUT_DIRECTORY, Process, Spec};
 use crate::store::Store;
-use crate::{program, progress};
 
 const STATE: &str = "state";
 
@@ -88,6 +88,10 @@ impl Sandbox for Container {
         let _ = program::output(command.args(["kill", &self.slot.name, "KILL"]), "");
     }
 
+    fn remove(&self) {
+        self.slot.release(|| delete(&self.runtime.program, &self.slot));
+    }
+
     fn collect(&self, folder: &mut OutputFolder) -> Result<()> {
         let top = self.slot.join(UPPER).join(OUTPUT_DIRECTORY.trim_start_matches('/'));
         let mut pending = vec![(top, ImagePath::root())];
@@ -118,20 +122,18 @@ impl Sandbox for Container {
 
 impl Drop for Container {
     fn drop(&mut self) {
-        if let Err(fault) = remove(&self.runtime.program, &self.slot) {
-            progress::warn(format_args!("the sandbox {} remains: {fault}", self.slot.name));
-        }
+        self.remove();
     }
 }
 
-/// Ends the container in `slot`, and removes its cgroup and the slot.
-pub fn remove(runtime: &Path, slot: &Slot) -> Result<()> {
+/// Ends the container in `slot`, and removes its cgroup.
+pub fn delete(runtime: &Path, slot: &Slot) -> Result<()> {
     if slot.join(STATE).join(&slot.name).exists() {
         let mut command = command(runtime, slot);
         program::output(command.args(["delete", "--force", &slot.name]), "install it again")
             .map_err(|fault| fault.with_kind(ErrorKind::Engine))?;
     }
-    slot.clear()
+    Ok(())
 }
 
 fn command(runtime: &Path, slot: &Slot) -> Command {

@@ -14,7 +14,7 @@ mod seccomp;
 
 use std::path::PathBuf;
 
-pub use container::remove;
+pub use container::delete;
 
 use super::backend::{Keep, Launcher, Running, Sandbox};
 use super::spec::{Limits, Network, Spec};

@@ -1,0 +1,16 @@
+//! Getting a template's image, by building it if it is a recipe.
+
+use crate::cli::Context;
+use crate::cli::recipe_args::RecipeArgs;
+use crate::error::Result;
+use crate::image::Image;
+use crate::platform::Platform;
+use crate::sandbox::Template;
+
+pub fn resolver(
+    context: &Context,
+    platform: Option<Platform>,
+) -> Result<impl Fn(&Template) -> Result<Image> + Send + Sync + use<>> {
+    let builder = RecipeArgs::default().builder(context)?;
+    Ok(move |template: &Template| template.image(&builder, platform.as_ref()))
+}
