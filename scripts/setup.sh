@@ -17,6 +17,7 @@ test | e2e | bench)
     debian+=(mmdebstrap musl-tools pigz qemu-user-static skopeo strace tmux umoci xz-utils zstd)
     # Ubuntu has no such package.
     grep -qs ^ID=ubuntu /etc/os-release || debian+=(chromium-headless-shell)
+    debian+=(libxml2-utils podman procps python3)
     conda+=(cosign crane dive oras syft uv)
     ;;&
 publish)
