@@ -12,6 +12,7 @@ Set LLM_MODEL, and LLM_API_KEY or LLM_BASE_URL as it needs. With no model, draft
 # ///
 
 import argparse
+import io
 import json
 import os
 import shlex
@@ -19,7 +20,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -78,28 +79,32 @@ def write(workspace: "DockerWorkspace", job: Path, out: Path) -> None:
         moved(workspace.file_download(f"{folder}/{name}", out / job.stem / name))
 
 
-def write_together(jobs: list[Path], image: str, platform: str, out: Path) -> bool:
-    """One job's failure does not cost the others their drafts. True if none failed."""
+def write_together(jobs: list[Path], image: str, platform: str, out: Path) -> dict[str, str]:
+    """The drafts that each finished job's workspace holds. One failure stops no other job."""
     # The import takes seconds, so it comes after the check for Docker.
     from openhands.workspace import DockerWorkspace
 
     def start(job: Path) -> DockerWorkspace:
-        workspace = DockerWorkspace(server_image=image, platform=platform, detach_logs=False)
+        # Four servers that start together on a small machine can outlast the default wait.
+        workspace = DockerWorkspace(
+            server_image=image, platform=platform, detach_logs=False, health_check_timeout=300
+        )
         write(containers.enter_context(workspace), job, out)
         return workspace
 
-    with ExitStack() as containers:
+    # The SDK echoes every docker command's output.
+    with redirect_stdout(io.StringIO()), ExitStack() as containers:
         with ThreadPoolExecutor(len(jobs)) as pool:
             outcomes = {job.stem: pool.submit(start, job) for job in jobs}
 
         # All have written and none has stopped, so a shared /workspace would show here.
+        held = {}
         for name, outcome in outcomes.items():
             if fault := outcome.exception():
                 print(f"{name} failed: {fault}", file=sys.stderr)
             else:
-                drafts = execute(outcome.result(), "echo */draft.md").strip()
-                print(f"{name}: its /workspace holds {drafts}")
-    return not any(outcome.exception() for outcome in outcomes.values())
+                held[name] = execute(outcome.result(), "echo */draft.md").strip()
+    return held
 
 
 def main() -> int:
@@ -119,10 +124,15 @@ def main() -> int:
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("OPENHANDS_SUPPRESS_BANNER", "1")
     os.environ.setdefault("LOG_LEVEL", "WARNING")
-    batches = [jobs[first : first + AT_ONCE] for first in range(0, len(jobs), AT_ONCE)]
-    done = [write_together(batch, arguments.image, platform, arguments.out) for batch in batches]
-    print(f"the drafts are in {arguments.out}")
-    return 0 if all(done) else 1
+
+    finished = 0
+    for first in range(0, len(jobs), AT_ONCE):
+        batch = jobs[first : first + AT_ONCE]
+        for name, drafts in write_together(batch, arguments.image, platform, arguments.out).items():
+            print(f"{name}: its /workspace holds {drafts}")
+            finished += 1
+    print(f"{finished} of {len(jobs)} drafts are in {arguments.out}")
+    return 0 if finished == len(jobs) else 1
 
 
 if __name__ == "__main__":
