@@ -2,6 +2,7 @@
 //!
 //! Only wheels are installed, because building anything else would run its code on the host.
 
+use std::ffi::OsString;
 use std::process::Command;
 use std::time::Duration;
 
@@ -125,6 +126,9 @@ fn layer(target: &Target, requirements: &[String], store: &Store, offline: bool)
     uv.arg(format!("--python-version={}", target.version));
     uv.arg(format!("--python-platform={}", target.platform));
     uv.args(["--target=site", "--"]).args(&requirements).current_dir(scratch.path());
+    if let Some(index) = pips_index() {
+        uv.env("UV_DEFAULT_INDEX", index);
+    }
     program::output(&mut uv, "install uv, as with `pip install uv`")?;
 
     // Their scripts start with the path of the host's Python.
@@ -136,4 +140,10 @@ fn layer(target: &Target, requirements: &[String], store: &Store, offline: bool)
 
     task.finish("done");
     Ok(Layer::from(&written))
+}
+
+/// uv does not read pip's variable, which counts here as it does in a build.
+fn pips_index() -> Option<OsString> {
+    let set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    set("PIP_INDEX_URL").filter(|_| set("UV_DEFAULT_INDEX").or(set("UV_INDEX_URL")).is_none())
 }
