@@ -29,3 +29,5 @@ release:
 
 setup-%:
 	@scripts/setup.sh $*
+
+include images/publish.mk

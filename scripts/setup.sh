@@ -22,7 +22,7 @@ test | e2e | bench)
     ;;&
 publish)
     debian+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user-static)
-    conda+=(cosign uv)
+    conda+=(cosign crane uv)
     ;;
 bench) debian+=(buildah hyperfine jq time) ;;
 esac

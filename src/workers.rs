@@ -2,30 +2,45 @@
 
 use std::collections::HashSet;
 use std::hash::Hash;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::error::Result;
 
-/// Does `work` on up to `width` items at once, in order. After a failure no more are started.
+/// Does `work` on up to `width` items at once. The results are in the order of the items.
+pub fn map<T: Sync, R: Send>(items: &[T], width: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let waiting = Mutex::new(items.iter().enumerate());
+    let drain = || -> Vec<(usize, R)> {
+        let claimed = std::iter::from_fn(|| lock(&waiting).next());
+        claimed.map(|(index, item)| (index, work(item))).collect()
+    };
+
+    let mut results = std::thread::scope(|scope| {
+        let others: Vec<_> = (1..width.min(items.len())).map(|_| scope.spawn(drain)).collect();
+        let mut results = drain();
+        for other in others {
+            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_unstable_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Like [`map`], but starts nothing more after a failure.
 pub fn try_each<T: Sync>(
     items: &[T],
     width: usize,
     work: impl Fn(&T) -> Result<()> + Sync,
 ) -> Result<()> {
-    let next = AtomicUsize::new(0);
-    let drain = || {
-        std::iter::from_fn(|| items.get(next.fetch_add(1, Ordering::Relaxed)))
-            .try_for_each(&work)
-            .inspect_err(|_| next.store(items.len(), Ordering::Relaxed))
-    };
-
-    std::thread::scope(|scope| {
-        let others: Vec<_> = (1..width.min(items.len())).map(|_| scope.spawn(drain)).collect();
-        others.into_iter().fold(drain(), |outcome, other| {
-            outcome.and(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        })
-    })
+    let failure = OnceLock::new();
+    map(items, width, |item| {
+        if failure.get().is_none()
+            && let Err(error) = work(item)
+        {
+            failure.get_or_init(|| error);
+        }
+    });
+    failure.into_inner().map_or(Ok(()), Err)
 }
 
 /// Locks data that stays valid even if another thread panicked while holding it.

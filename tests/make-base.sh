@@ -72,6 +72,7 @@ C
 case $kind in
 bullseye) debian bullseye --include python3-minimal ;;
 trixie) debian trixie ;;
+trixie_with_apt) debian trixie --include apt ;;
 musl | shellless | ld_variables) "$kind" ;;
 *) echo "unknown kind $kind" >&2 && exit 2 ;;
 esac

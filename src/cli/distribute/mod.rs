@@ -1,15 +1,31 @@
 //! Commands that move images to registries.
 
+mod overlay;
+mod publish;
+mod sbom;
+
 use std::process::ExitCode;
 
 use super::Context;
 use crate::error::Result;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Lay one toolbox over many bases, without downloading them
+    Overlay(overlay::Args),
+    /// Push a recipe for amd64 and arm64, with tags, an SBOM and a signature
+    Publish(publish::Args),
+    /// Print the packages of an image's toolbox as CycloneDX
+    Sbom(sbom::Args),
+}
 
 impl Command {
-    pub fn run(self, _context: &Context) -> Result<ExitCode> {
-        match self {}
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        match self {
+            Self::Overlay(args) => return args.run(context),
+            Self::Publish(args) => args.run(context)?,
+            Self::Sbom(args) => args.run(context)?,
+        }
+        Ok(ExitCode::SUCCESS)
     }
 }

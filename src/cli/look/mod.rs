@@ -84,7 +84,7 @@ fn conclude(
 
 /// The image that a command looks at.
 #[derive(clap::Args)]
-struct Subject {
+pub struct Subject {
     /// NAME[:TAG], oci:DIR[:TAG], oci-archive:FILE, docker-archive:FILE[:TAG], docker-daemon:NAME,
     /// rootfs:DIR, or a path
     #[arg(value_name = "REF")]
@@ -99,7 +99,7 @@ impl Subject {
         self.reference.parse()
     }
 
-    fn image(&self, transports: &Transports) -> Result<Image> {
+    pub fn image(&self, transports: &Transports) -> Result<Image> {
         transports.image(&self.reference()?, self.platform.as_ref())
     }
 

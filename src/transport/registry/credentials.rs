@@ -151,15 +151,26 @@ fn host_of(key: &str) -> &str {
     rest.split('/').next().unwrap_or(rest)
 }
 
+fn path_in(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn at_home(path: &str) -> Option<PathBuf> {
+    std::env::home_dir().map(|home| home.join(path))
+}
+
+/// Where Podman keeps a user's settings.
+pub fn podman_directory() -> Option<PathBuf> {
+    Some(path_in("XDG_CONFIG_HOME").or(at_home(".config"))?.join("containers"))
+}
+
 fn read_files() -> Result<Vec<AuthFile>> {
-    let set = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let at_home = |path| std::env::home_dir().map(|home| home.join(path));
-    let of_podman = |directory: PathBuf| directory.join("containers/auth.json");
+    let of_docker = path_in("DOCKER_CONFIG").or(at_home(".docker"));
     let candidates = [
-        set("REGISTRY_AUTH_FILE"),
-        set("DOCKER_CONFIG").or(at_home(".docker")).map(|directory| directory.join("config.json")),
-        set("XDG_RUNTIME_DIR").map(of_podman),
-        set("XDG_CONFIG_HOME").or(at_home(".config")).map(of_podman),
+        path_in("REGISTRY_AUTH_FILE"),
+        of_docker.map(|directory| directory.join("config.json")),
+        path_in("XDG_RUNTIME_DIR").map(|directory| directory.join("containers/auth.json")),
+        podman_directory().map(|directory| directory.join("auth.json")),
     ];
     let present = candidates.iter().flatten().filter(|path| path.is_file());
     present.map(|path| AuthFile::read(path)).collect()

@@ -106,45 +106,46 @@ impl Host {
         }
     }
 
-    /// Finds out whether the registry speaks TLS, where it has the choice, and what it asks for.
+    /// Finds out where the API is, and how it wants to be authenticated.
     fn discover(&self) -> Result<Url> {
-        let (first, second) = match &self.network {
-            Network { loopback: true, .. } => ("http", Some("https")),
-            Network { insecure: true, .. } => ("https", Some("http")),
-            _ => ("https", None),
-        };
-        let found = retry(|| match (self.ping(first), second) {
-            (Err(Fault::Lasting(_)), Some(second)) => self.ping(second),
-            (outcome, _) => outcome,
-        });
-        found.map_err(|cause| match cause.fix() {
-            Some(_) => cause,
-            None => {
-                cause.help("check the registry's name and port, and HTTPS_PROXY if you need one")
-            }
-        })
-    }
-
-    fn ping(&self, scheme: &str) -> Attempt<Url> {
-        let authority = &self.authority;
-        let url = Url::parse(&format!("{scheme}://{authority}/v2/"))
-            .map_err(|fault| error!(Usage, "{authority} is not a registry: {fault}"))?;
-
-        // A registry that has never answered is more likely misspelt than busy.
-        let reply = match self.network.follow(&Request::new(Method::GET, url.clone()), None) {
-            Ok(reply) => reply.unless_busy()?,
-            Err(Fault::Passing { cause, .. } | Fault::Lasting(cause)) => return Err(cause.into()),
-        };
+        let (asked, reply) = retry(|| {
+            let (asked, reply) = self.greet().map_err(suggest_checking)?;
+            Ok((asked, reply.unless_busy()?))
+        })?;
         if !matches!(reply.status(), 200 | 401 | 403) {
             let refusal = reply.refusal().with_kind(ErrorKind::Registry);
-            return Err(refusal.context(format_args!("{authority} is not a registry")).into());
+            return Err(refusal.context(format_args!("{} is not a registry", self.authority)));
         }
 
         self.authenticator.learn(&reply);
-        let upgraded = reply.url.scheme() == "https" && reply.url.host() == url.host();
-        let api = if upgraded { reply.url.clone() } else { url };
+        let upgraded = reply.url.scheme() == "https" && reply.url.host() == asked.host();
+        let api = if upgraded { reply.url.clone() } else { asked };
         reply.discard();
         Ok(api)
+    }
+
+    /// Tries TLS and plain HTTP, where both are allowed. A TLS port answers plain HTTP with 400.
+    fn greet(&self) -> Result<(Url, Reply)> {
+        let (first, second) = match &self.network {
+            Network { loopback: true, .. } => ("http", "https"),
+            Network { insecure: true, .. } => ("https", "http"),
+            _ => return self.ping("https"),
+        };
+        match self.ping(first) {
+            Ok((asked, reply)) if reply.status() != 400 => Ok((asked, reply)),
+            _ => self.ping(second),
+        }
+    }
+
+    /// Not repeated: a registry that has never answered is more likely misspelt than busy.
+    fn ping(&self, scheme: &str) -> Result<(Url, Reply)> {
+        let authority = &self.authority;
+        let url = Url::parse(&format!("{scheme}://{authority}/v2/"))
+            .map_err(|fault| error!(Usage, "{authority} is not a registry: {fault}"))?;
+        match self.network.follow(&Request::new(Method::GET, url.clone()), None) {
+            Ok(reply) => Ok((url, reply)),
+            Err(Fault::Passing { cause, .. } | Fault::Lasting(cause)) => Err(cause),
+        }
     }
 
     /// Registries announce deprecations as `Warning: 299 - "text"`.
@@ -154,5 +155,12 @@ impl Host {
                 progress::warn(format_args!("{} says {text}", self.authority));
             }
         }
+    }
+}
+
+fn suggest_checking(failure: Error) -> Error {
+    match failure.fix() {
+        Some(_) => failure,
+        None => failure.help("check the registry's name and port, and HTTPS_PROXY if you need one"),
     }
 }

@@ -148,7 +148,7 @@ impl Network {
         let mut roots: Vec<_> =
             system.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
 
-        let of_user = std::env::home_dir().map(|home| home.join(".config/containers"));
+        let of_user = super::credentials::podman_directory();
         let owners = of_user.into_iter().chain(["/etc/containers".into(), "/etc/docker".into()]);
         let installed = owners
             .flat_map(|owner: PathBuf| owner.join("certs.d").join(&self.registry).read_dir())

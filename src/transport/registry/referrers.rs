@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Registries;
+use crate::digest::Digest;
 use crate::error::{ErrorKind, Result, error};
 use crate::image::{Annotations, Blob, Descriptor, Repository, document, media};
 
@@ -10,13 +11,13 @@ const EMPTY: &str = "application/vnd.oci.empty.v1+json";
 
 impl Registries {
     /// Pushes `content` as an artifact of its own media type, which refers to `subject`.
+    /// Returns the digest of its manifest.
     pub fn attach(
         &self,
         content: &Blob,
-        annotations: &Annotations,
         subject: &Descriptor,
         repository: &Repository,
-    ) -> Result<Descriptor> {
+    ) -> Result<Digest> {
         let artifact_type = &content.descriptor.media_type;
         let config = Blob::in_memory(EMPTY, b"{}".to_vec());
         let fields = json!({
@@ -25,12 +26,9 @@ impl Registries {
             "layers": [content.descriptor],
             "subject": subject.bare(),
         });
-        let manifest = document(media::MANIFEST, fields, annotations);
-        let referrer = Descriptor {
-            artifact_type: Some(artifact_type.clone()),
-            annotations: annotations.clone(),
-            ..manifest.descriptor.bare()
-        };
+        let manifest = document(media::MANIFEST, fields, &Annotations::new());
+        let referrer =
+            Descriptor { artifact_type: Some(artifact_type.clone()), ..manifest.descriptor.bare() };
 
         self.push_blobs([content, &config].into_iter(), repository)?;
         let reply = self.put_manifest(&manifest, &repository.at(referrer.digest))?;
@@ -39,7 +37,7 @@ impl Registries {
         if !registry_lists_it {
             self.list_under_tag(&referrer, subject, repository)?;
         }
-        Ok(referrer)
+        Ok(referrer.digest)
     }
 
     /// Without the referrers API, clients keep the list themselves, under a tag like the digest.

@@ -14,6 +14,7 @@ pub enum Base {
     /// With its own `python3`.
     Bullseye,
     Trixie,
+    TrixieWithApt,
     /// glibc and `probe`, with no shell and no `/tmp`.
     Shellless,
     /// Bullseye, with `LD_LIBRARY_PATH`, `LD_PRELOAD` and `/etc/ld.so.preload`.
@@ -27,6 +28,7 @@ impl Base {
             Self::Musl => "musl",
             Self::Bullseye => "bullseye",
             Self::Trixie => "trixie",
+            Self::TrixieWithApt => "trixie_with_apt",
             Self::Shellless => "shellless",
             Self::LdVariables => "ld_variables",
         };

@@ -1,0 +1,62 @@
+# Set the repository variable REGISTRY to the registry's host. GitHub's own takes the run's token;
+# for another, also set the variable REGISTRY_USER and the secret REGISTRY_PASSWORD.
+name: Publish
+
+on:
+  push:
+    branches: [main]
+    tags: ["v*"]
+  workflow_dispatch:
+    inputs:
+      digest:
+        description: Move latest back to this digest, and build nothing
+      image:
+        description: The image that the digest belongs to
+        type: choice
+        options: [toolbox, builder]
+
+permissions:
+  contents: read
+  packages: write
+  id-token: write # for cosign's keyless signature
+
+# Two runs at once could leave latest at the older commit.
+concurrency:
+  group: publish
+
+env:
+  REGISTRY: ${{ vars.REGISTRY }}
+  NAMESPACE: ${{ github.repository }}
+
+jobs:
+  publish:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    outputs:
+      toolbox: ${{ steps.toolbox.outputs.image }}
+      builder: ${{ steps.builder.outputs.image }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v2
+      - uses: Swatinem/rust-cache@v2
+
+      - run: make login
+        env:
+          REGISTRY_USER: ${{ vars.REGISTRY_USER || github.actor }}
+          REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD || github.token }}
+
+      - id: toolbox
+        if: ${{ !inputs.digest }}
+        run: make publish-toolbox
+
+      - id: builder
+        if: ${{ !inputs.digest }}
+        run: make publish-builder
+
+      - if: ${{ inputs.digest }}
+        run: make promote
+        env:
+          IMAGE: ${{ inputs.image }}
+          DIGEST: ${{ inputs.digest }}
