@@ -1,5 +1,6 @@
 //! Tests that run the real binary. Those marked `#[ignore]` are slow, and run in `make e2e`.
 
+mod build;
 mod distribute;
 mod execute;
 mod harness;

@@ -2,6 +2,7 @@
 
 pub mod bases;
 pub mod registry;
+pub mod toolbox;
 
 use std::ffi::OsStr;
 use std::fs;

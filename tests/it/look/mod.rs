@@ -6,7 +6,7 @@ mod damage;
 mod diff;
 mod extract;
 mod files;
-mod fixture;
+pub mod fixture;
 mod formats;
 mod inspect;
 mod page;

@@ -1,0 +1,138 @@
+//! The apt source, against a small signed repository.
+
+use super::project::{Project, assert_holds, require_mirror};
+use super::server::{SECRET, assert_builds_without_leaking, serve};
+use crate::harness::require;
+
+pub const GREETING: &str = "apt.packages = ['greeting']\n";
+pub const VERSION: &str = "/openhands/share/greeting/version";
+
+#[test]
+fn only_what_is_reached_is_shipped_with_its_licence_and_its_data() {
+    require_mirror!();
+    let project = Project::with_mirror("apt.packages = ['app']");
+    project.write("word.c", r#"const char *path(void) { return "/usr/share/words/first"; }"#);
+    project.write(
+        "app.c",
+        r#"#include <stdio.h>
+           const char *path(void);
+           int main(void) { char line[9]; fputs(fgets(line, 9, fopen(path(), "r")), stdout); }"#,
+    );
+    project.publish(
+        "put /usr/share/words/first hello; put /usr/share/doc/words/copyright free; package words 1
+         put /usr/share/unused/file ''; package unused 1
+         mkdir -p root/usr/lib; cc -shared -fPIC word.c -o libword.so; cp libword.so root/usr/lib
+         put /usr/share/doc/libword/copyright free
+         CODEC=zstd package libword 2:1.0+b1 'Depends: words' 'Source: word (2:1.0)'
+         mkdir -p root/usr/bin; cc app.c -L. -lword -o root/usr/bin/app
+         put /usr/share/doc/app/copyright free; put /usr/share/doc/app/README ''
+         put /usr/share/man/man1/app.1 ''
+         put /DEBIAN/postinst \"#!/bin/sh\ntouch $PWD/script-ran\"; chmod +x root/DEBIAN/postinst
+         CODEC=xz package app 1~rc1 'Depends: libword, unused'",
+    );
+
+    project.build("");
+    assert_eq!(project.run("-- app"), "hello\n");
+    let paths = project.ohpack("ls -R oci:image").ok();
+    for package in ["app", "libword", "words"] {
+        assert_holds(&paths, &format!("/{package}/copyright"));
+    }
+    for unwanted in ["README", "app.1", "unused"] {
+        assert!(!paths.contains(unwanted), "{paths}");
+    }
+    assert!(!project.path("script-ran").exists());
+
+    let records = project.sh("$OHPACK extract oci:image out; cat out/openhands/.ohpack/*").ok();
+    assert_holds(&records, r#""source_version":"2:1.0""#);
+    assert_holds(&project.ohpack("why oci:image /openhands/bin/app").ok(), "/openhands/lib/ld.so");
+}
+
+#[test]
+fn updates_and_security_fixes_win_unless_a_version_is_asked_for() {
+    require_mirror!();
+    let project = Project::with_mirror(GREETING);
+    for (suite, version) in [("trixie-updates", "1.1"), ("trixie-security", "1.2")] {
+        project.publish(&format!("SUITE={suite} greeting {version}"));
+        project.build("");
+        assert_eq!(project.cat(VERSION).trim(), version);
+    }
+
+    project.build("--set apt.packages.0=greeting=1.0");
+    assert_eq!(project.cat(VERSION), "1.0\n");
+}
+
+#[test]
+fn a_mirror_must_be_signed_by_the_keyring() {
+    require_mirror!();
+    let project = Project::with_mirror(GREETING);
+    project.build("");
+
+    project.sh("mv keyring.gpg earlier.gpg; rm -r gnupg").ok();
+    project.publish("");
+    project.refuses("--set apt.keyring=earlier.gpg", &["sign", "keyring"]);
+    project.refuses("--set apt.keyring=nowhere.gpg", &["nowhere.gpg", "missing"]);
+
+    project.sh("cd mirror/dists/trixie; sed -n '/^Suite/,/arm64.Packages/p' InRelease >Release; rm InRelease").ok();
+    project.refuses("", &["signed"]);
+}
+
+#[test]
+fn an_armoured_keyring_works_under_any_name() {
+    require_mirror!();
+    let project = Project::with_mirror(GREETING);
+    project.sh("gpg --homedir gnupg --no-autostart --armor --export >'mirror key'").ok();
+
+    project.build("--set 'apt.keyring=mirror key'");
+    assert_eq!(project.cat(VERSION), "1.0\n");
+}
+
+#[test]
+fn a_package_that_differs_from_its_hash_is_refused() {
+    require_mirror!();
+    let project = Project::with_mirror(GREETING);
+    project.sh("sed -i 's/^1.0$/6.6/' mirror/pool/trixie/greeting_1.0_all.deb").ok();
+    project.refuses("", &["greeting 1.0", "Hash Sum mismatch"]);
+}
+
+#[test]
+fn unknown_packages_suites_and_mirrors_are_named() {
+    require_mirror!();
+    let project = Project::with_mirror("apt.packages = ['greeting', 'greting']");
+    project.refuses("", &["ohpack.toml:2:29", "greting"]);
+
+    project.recipe(GREETING);
+    project.refuses("--set apt.packages.0=greeting=9", &["'9'", "greeting"]);
+    project.refuses("--set apt.suite=nonesuch", &["nonesuch", "`suite`"]);
+    project.refuses("--set apt.mirror=nowhere", &["nowhere", "neither a URL nor a directory"]);
+    project.sh("PATH=/nowhere $OHPACK build").fails_with(&["apt-get", "from_image"]);
+}
+
+#[test]
+fn the_hosts_apt_state_is_left_alone() {
+    require_mirror!();
+    require!("strace");
+    let project = Project::with_mirror(GREETING);
+    project.sh("strace -f --seccomp-bpf -e trace=%file -o calls $OHPACK build").ok();
+
+    let calls = project.read("calls");
+    let writes = |call: &&str| ["O_WRONLY", "O_RDWR", "mkdir", "rename", "unlink"].iter().any(|it| call.contains(it));
+    let (on_host, ours): (Vec<&str>, Vec<&str>) =
+        calls.lines().filter(writes).partition(|call| call.contains("\"/var/") || call.contains("\"/etc/"));
+    assert_eq!(on_host, [""; 0]);
+    assert!(ours.iter().any(|call| call.contains("InRelease")));
+}
+
+#[test]
+fn a_mirrors_password_is_used_and_kept_nowhere() {
+    require_mirror!();
+    require!("strace");
+    let project = Project::with_mirror("");
+    let url = serve(project.path("mirror"));
+    project.recipe(&format!("{GREETING}apt.mirror = '{url}'"));
+
+    assert_builds_without_leaking(&project);
+    assert_eq!(project.cat(VERSION), "1.0\n");
+
+    project.recipe(&format!("{GREETING}apt.mirror = '{}'", url.replace("builder", "stranger")));
+    assert!(!project.ohpack("lock --update").fails_with(&["401"]).stderr.contains(SECRET));
+}

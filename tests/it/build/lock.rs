@@ -1,0 +1,148 @@
+//! `lock`, `--locked` and `--offline`.
+
+use serde_json::{Value, json};
+
+use super::apt::{GREETING, VERSION};
+use super::project::{NOTE, Project, assert_holds, require_mirror};
+use crate::harness::registry::Registry;
+use crate::harness::require;
+use crate::look::fixture::{digest, tar};
+
+const SUPERSEDE: &str = "rm mirror/pool/trixie/greeting_1.0_all.deb; greeting 2.0";
+
+fn locked(recipe: &str) -> Project {
+    let project = Project::with_mirror(recipe);
+    project.ohpack("lock").ok();
+    project
+}
+
+#[test]
+fn a_lock_holds_paths_and_hashes_for_each_platform_and_no_mirror() {
+    require_mirror!();
+    let project = locked(GREETING);
+    let added = project.ohpack("lock --json --platform linux/arm64").json();
+    assert_eq!(added["platforms"], json!(["linux/amd64", "linux/arm64"]));
+
+    let (lock, path) = (project.read("ohpack.lock"), "pool/trixie/greeting_1.0_all.deb");
+    let hash = digest(std::fs::read(project.path("mirror").join(path)).unwrap());
+    let pins = lock.lines().filter(|line| line.contains(&format!("\"{path}\"")) && line.contains(&hash));
+    assert_eq!(pins.count(), 2, "{lock}");
+    assert!(!lock.contains("mirror") && !lock.contains("file:"), "{lock}");
+}
+
+#[test]
+fn a_lock_holds_until_it_is_updated_and_then_one_line_changes() {
+    require_mirror!();
+    let project = locked(GREETING);
+    let before = project.read("ohpack.lock");
+    project.publish("greeting 2.0");
+
+    project.ohpack("lock").ok();
+    assert_eq!(project.read("ohpack.lock"), before);
+    project.build("");
+    assert_eq!(project.cat(VERSION), "1.0\n");
+
+    project.ohpack("lock --update").ok();
+    let after = project.read("ohpack.lock");
+    assert_eq!(before.lines().zip(after.lines()).filter(|(was, now)| was != now).count(), 1);
+    project.build("--locked");
+    assert_eq!(project.cat(VERSION), "2.0\n");
+}
+
+#[test]
+fn locked_says_what_drifted() {
+    require_mirror!();
+    let project = Project::with_mirror(GREETING);
+    project.refuses("--locked", &["ohpack.lock", "missing"]);
+    project.ohpack("lock").ok();
+    let lock = project.read("ohpack.lock");
+
+    project.refuses("--locked --set apt.packages.0=jq", &["adds `jq`", "drops `greeting`"]);
+    project.refuses("--locked --set apt.suite=sid", &["suite sid", "suite trixie"]);
+    project.refuses("--locked --set apt.packages=[]", &["no longer has apt"]);
+    project.refuses("--locked --platform linux/arm64", &["linux/arm64"]);
+    let error = project.ohpack("build --locked --json --set apt.suite=sid");
+    assert_eq!(serde_json::from_str::<Value>(&error.stdout).unwrap()["error_type"], "drift");
+
+    project.ohpack("build --set apt.packages.0=netbase").exits(0).says(&["out of date"]);
+    assert_eq!(project.read("ohpack.lock"), lock);
+}
+
+#[test]
+fn a_vanished_package_comes_from_the_cache_or_a_snapshot() {
+    require_mirror!();
+    let project = locked(GREETING);
+    let expected = project.build("--locked")["digest"].clone();
+    project.publish(&format!("cp -r mirror snapshot; mkdir other; {SUPERSEDE}"));
+    assert_eq!(project.build("--locked")["digest"], expected);
+
+    project.ohpack("cache prune").ok();
+    project.refuses("--locked", &["greeting 1.0", "lock --update", "snapshot"]);
+    assert_eq!(project.build("--locked --set 'apt.snapshot=other snapshot'")["digest"], expected);
+}
+
+#[test]
+fn offline_builds_from_the_cache_alone() {
+    require_mirror!();
+    let project = Project::with_mirror(GREETING);
+    project.refuses("--offline", &["apt", "without --offline"]);
+    project.ohpack("lock").ok();
+    project.refuses("--offline", &["the cache lacks", "greeting 1.0"]);
+    let expected = project.build("")["digest"].clone();
+
+    project.sh("rm -r mirror keyring.gpg").ok();
+    for flags in ["--locked", "; rm ohpack.lock; PATH= $OHPACK build --offline --json"] {
+        let summaries = project.sh(&format!("PATH= $OHPACK build --offline --json {flags}")).ok();
+        assert_holds(&summaries, expected.as_str().unwrap());
+    }
+}
+
+#[test]
+fn a_base_in_a_registry_is_pinned_by_digest() {
+    require!("docker-registry", "skopeo");
+    let registry = Registry::open();
+    let name = registry.name("base:1");
+    let project = Project::new(&format!("base = '{name}'\n{NOTE}"));
+    let push = |text| {
+        project.base(tar().file("theirs", text));
+        project.sh(&format!("skopeo copy -q --dest-tls-verify=false oci:base docker://{name}")).ok();
+    };
+    push("first");
+    project.ohpack("lock").ok();
+    push("second");
+
+    project.sh("rm -r cache").ok();
+    project.build("--locked");
+    assert_eq!(project.cat("/theirs"), "first");
+
+    project.ohpack("lock --update").ok();
+    let expected = project.build("--locked")["digest"].clone();
+    assert_eq!(project.cat("/theirs"), "second");
+
+    drop(registry);
+    project.sh("rm -r image").ok();
+    assert_eq!(project.build("--locked --offline")["digest"], expected);
+}
+
+#[test]
+fn a_local_base_that_changed_has_drifted() {
+    let project = Project::new(&format!("base = 'oci:base'\n{NOTE}"));
+    project.base(tar().file("theirs", "first"));
+    project.ohpack("lock").ok();
+    project.build("--locked");
+
+    project.base(tar().file("theirs", "second"));
+    project.refuses("--locked", &["base oci:base was sha256:", "is now"]);
+}
+
+#[test]
+fn a_broken_or_newer_lock_is_named_and_update_mends_it() {
+    let project = Project::new(NOTE);
+    project.write("ohpack.lock", "version = 99\n");
+    project.refuses("", &["format 99", "upgrade"]);
+
+    project.write("ohpack.lock", "version = 1\n<<<<<<< HEAD\n");
+    project.refuses("", &["ohpack.lock:2", "lock --update"]);
+    project.ohpack("lock --update").ok();
+    project.build("--locked");
+}

@@ -1,0 +1,20 @@
+//! From a recipe to an image that runs.
+
+mod apt;
+mod cache;
+mod config;
+mod docker;
+mod files;
+mod fit;
+mod from_image;
+mod git;
+mod layers;
+mod libraries;
+mod lock;
+mod outputs;
+mod portability;
+mod programs;
+mod project;
+mod recipes;
+mod server;
+mod wrappers;
