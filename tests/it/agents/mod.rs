@@ -1,0 +1,57 @@
+//! The agent sandboxes, on the Docker engine and with the real software; and the sources they use.
+
+mod agent_server;
+mod openhands;
+mod python;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::harness::bases::{Base, once};
+use crate::harness::{Case, OHPACK, project, run};
+
+/// Leaves a test unless an engine answers, and the programs that these recipes need are here.
+macro_rules! require_docker {
+    () => {
+        $crate::harness::require!("docker", "micromamba", "uv", "umoci", "mmdebstrap");
+        if !std::process::Command::new("docker").arg("info").output().unwrap().status.success() {
+            return $crate::harness::skip("a Docker engine");
+        }
+    };
+}
+use require_docker;
+
+/// An image in the engine, until it is dropped.
+pub struct Loaded {
+    pub name: String,
+    pub built: Value,
+}
+
+/// Builds a recipe, by its path in the checkout or an absolute one, and loads it.
+pub fn load(case: &Case, recipe: &str, base: Base) -> Loaded {
+    let directory = case.path("").file_name().unwrap().to_string_lossy().to_lowercase();
+    let name = format!("{directory}:{base:?}").to_lowercase();
+    let mut build = case.command(OHPACK);
+    build.arg("build").arg(project(recipe)).args(["--base", &base.reference()]);
+    Loaded { built: run(build.args(["--json", "--load", "--tag", &name])).json(), name }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        let _ = Command::new("docker").args(["rmi", &self.name]).output();
+    }
+}
+
+/// A Python on the host that has OpenHands' client.
+pub fn client_python() -> PathBuf {
+    let done = once("openhands-client.done", |done| {
+        let script = r#"rm -rf "$1"
+            micromamba create -qy -p "$1" --override-channels -c conda-forge python=3.12
+            uv pip install -q --python "$1/bin/python" openhands-workspace"#;
+        run(Command::new("sh").args(["-ec", script, "sh"]).arg(done.with_extension(""))).ok();
+        std::fs::write(done, "").unwrap();
+    });
+    done.with_extension("").join("bin/python")
+}

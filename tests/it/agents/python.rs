@@ -1,0 +1,112 @@
+//! `[conda]` and `[python]`.
+
+use serde_json::Value;
+
+use crate::harness::bases::Base;
+use crate::harness::{Case, require};
+
+const CONDA: &str = "[conda]\npackages = [\"python=3.12\"]\n";
+
+const PROJECT: &str = r#"
+[project]
+name = "NAME"
+version = "1.0"
+dependencies = ["six"]
+scripts = { NAME = "NAME:main" }
+"#;
+
+/// A recipe with a native wheel, a package that has no wheel, one in git and one of its own.
+fn project(interpreter: &str) -> Case {
+    let case = Case::with_shared_cache();
+    for name in ["own", "cloned"] {
+        case.write(&format!("{name}/pyproject.toml"), PROJECT.replace("NAME", name));
+        case.write(&format!("{name}/{name}.py"), format!("import six\ndef main(): print('{name} 1')\n"));
+    }
+    case.sh("cd cloned; git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm 1; git tag v1").ok();
+
+    let cloned = format!("cloned @ git+file://{}@v1", case.path("cloned").display());
+    case.write("requirements.txt", "\u{feff}# As Notepad saves it.\r\nmarkupsafe\r\n-r more.txt\r\n");
+    case.write("more.txt", "func-timeout==4.3.5  # no wheel\n");
+    let python = format!("[python]\nrequirements = 'requirements.txt'\npackages = ['./own', '{cloned}']\n");
+    case.write("ohpack.toml", format!("schema = 1\n{python}{interpreter}"));
+    case
+}
+
+fn new_layers(built: &Value) -> Vec<&str> {
+    let layers = built["layers"].as_array().unwrap().iter();
+    layers.filter(|it| it["cached"] == false).map(|it| it["name"].as_str().unwrap()).collect()
+}
+
+fn packages_install_run_and_rebuild_alike(interpreter: &str) {
+    let case = project(interpreter);
+    let build = format!("build --base {} --json -o oci:image", Base::Musl.reference());
+    case.ohpack("lock").ok();
+    let built = case.ohpack(&format!("{build} --locked")).json();
+    case.ohpack("verify oci:image").ok();
+
+    // `-v` names each file that is loaded: a module that had to be compiled would be a `.py`.
+    let script = "own; cloned; oh-python -v -c 'import json, func_timeout, markupsafe._speedups' 2>&1 \
+        | grep 'code object from' | grep -vc __pycache__";
+    let ran = case.ohpack(&format!("run oci:image --user 4242 -- sh -c \"{script}; true\""));
+    assert_eq!(ran.ok(), "own 1\ncloned 1\n0\n");
+    assert!(!case.read("ohpack.lock").contains("https://"), "the lock names a mirror");
+    case.sh("test \"$(ls own)\" = \"$(printf 'own.py\npyproject.toml')\"").ok();
+
+    // The tag moves on, the cache is new, and its path makes uv write another kind of script.
+    case.sh("cd cloned; echo >> cloned.py; git -c user.name=a -c user.email=a@b commit -qam 2; git tag -f v1").ok();
+    let again = case.sh(&format!("umask 077; OHPACK_CACHE_DIR=\"$PWD/a new cache\" \"$OHPACK\" {build} --locked -j 3"));
+    assert_eq!(again.json()["digest"], built["digest"]);
+
+    case.write("own/own.py", format!("def main(): print({:?})\n", case.path("")));
+    assert_eq!(new_layers(&case.ohpack(&format!("{build} --locked")).json()), ["python-local"]);
+    assert_eq!(new_layers(&case.ohpack(&format!("{build} --offline")).json()), [""; 0]);
+
+    case.write("own/pyproject.toml", PROJECT.replace("NAME", "own").replace("six", "idna"));
+    case.ohpack(&format!("{build} --locked")).fails_with(&["out of date", "adds `idna`"]);
+}
+
+#[test]
+#[ignore]
+fn packages_for_debians_python_install_run_and_rebuild_alike() {
+    require!("uv", "git", "runc", "umoci");
+    packages_install_run_and_rebuild_alike("");
+}
+
+#[test]
+#[ignore]
+fn packages_for_condas_python_install_run_and_rebuild_alike() {
+    require!("uv", "micromamba", "git", "runc", "umoci");
+    packages_install_run_and_rebuild_alike(CONDA);
+}
+
+#[test]
+#[ignore]
+fn a_user_on_musl_installs_numpy_and_a_cpp_wheel_with_pip() {
+    require!("uv", "micromamba", "runc", "umoci");
+    let case = Case::with_shared_cache();
+
+    for interpreter in ["", CONDA] {
+        let user = "[user]\nname = 'agent'\n[image]\nuser = 'agent'\n";
+        case.write("ohpack.toml", format!("schema = 1\n[python]\npackages = ['pip']\n{user}{interpreter}"));
+        case.ohpack(&format!("build --base {} -o oci:image", Base::Musl.reference())).ok();
+
+        // kiwisolver takes libstdc++ from the system, as manylinux allows.
+        let script = "pip install -q --only-binary :all: numpy kiwisolver && id -un && \
+            python3 -c 'import numpy, kiwisolver; print(numpy.ones(3).sum(), kiwisolver.Variable().value())'";
+        let network = "--network host --mount /etc/ssl/certs/ca-certificates.crt:/ca.crt --env PIP_CERT=/ca.crt";
+        assert_eq!(case.ohpack(&format!("run oci:image {network} -- sh -c \"{script}\"")).ok(), "agent\n3.0 0.0\n");
+    }
+}
+
+#[test]
+#[ignore]
+fn wheels_for_arm64_are_chosen_and_resolve_without_an_emulator() {
+    require!("uv");
+    let case = Case::with_shared_cache();
+    case.write("ohpack.toml", "schema = 1\n[python]\npackages = ['kiwisolver']\n");
+
+    case.ohpack("build --platform linux/arm64 -o oci:image").ok();
+    case.ohpack("verify oci:image").ok();
+    let listed = case.ohpack("ls -R oci:image /openhands/local/lib").ok();
+    assert!(listed.contains("-aarch64-linux-gnu.so") && listed.contains(".pyc"), "{listed}");
+}
