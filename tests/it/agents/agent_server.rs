@@ -30,7 +30,8 @@ fn docker_workspace_starts_the_agent_server_on_musl_bullseye_and_scratch() {
         assert!(printed.contains("status=0\nopenhands /workspace found"), "{base:?}: {printed}");
 
         let layers = image.built["layers"].as_array().unwrap().iter();
-        let rebuilt: Vec<_> = layers.filter(|it| it["cached"] == false && it["name"] != "fit").collect();
+        let rebuilt: Vec<_> =
+            layers.filter(|it| it["cached"] == false && it["name"] != "fit").collect();
         assert!(!moved || rebuilt.is_empty(), "moving to {base:?} rebuilt {rebuilt:?}");
     }
 }

@@ -23,12 +23,22 @@ impl Runtime {
     fn start(image: &str, flags: &str, command: &str) -> Self {
         let mut docker = Command::new("docker");
         docker.args(["run", "--detach", "--network=none"]).args(flags.split_whitespace());
-        let runtime = Self(run(docker.arg(image).args(command.split_whitespace())).ok().trim().into());
+        let runtime =
+            Self(run(docker.arg(image).args(command.split_whitespace())).ok().trim().into());
 
         let started = Instant::now();
         while !runtime.request("alive", None).stdout.contains("ok") {
-            let state = run(Command::new("docker").args(["inspect", "-f", "{{.State.Running}}", &runtime.0]));
-            assert!(state.ok().trim() == "true" && started.elapsed() < PATIENCE, "{}", runtime.logs());
+            let state = run(Command::new("docker").args([
+                "inspect",
+                "-f",
+                "{{.State.Running}}",
+                &runtime.0,
+            ]));
+            assert!(
+                state.ok().trim() == "true" && started.elapsed() < PATIENCE,
+                "{}",
+                runtime.logs()
+            );
             std::thread::sleep(Duration::from_secs(2));
         }
         runtime
@@ -38,7 +48,12 @@ impl Runtime {
         let mut wget = Command::new("docker");
         wget.args(["exec", &self.0, "/openhands/bin/busybox", "wget", "-qO-", "-T", "200"]);
         if let Some(body) = body {
-            wget.args(["--header", "Content-Type: application/json", "--post-data", &body.to_string()]);
+            wget.args([
+                "--header",
+                "Content-Type: application/json",
+                "--post-data",
+                &body.to_string(),
+            ]);
         }
         run(wget.arg(format!("http://127.0.0.1:8000/{path}")))
     }
@@ -82,13 +97,24 @@ fn docker_runs_openhands_runtime_by_its_own_command_line_and_by_default() {
     require_docker!();
     let case = Case::with_shared_cache();
 
-    for (base, python3) in [(Base::Musl, "/openhands/bin/python3"), (Base::Bullseye, "/usr/bin/python3")] {
+    for (base, python3) in
+        [(Base::Musl, "/openhands/bin/python3"), (Base::Bullseye, "/usr/bin/python3")]
+    {
         let image = load(&case, "recipes/openhands.toml", base);
-        Runtime::start(&image.name, HOST_FLAGS, HOST_COMMAND).serves_a_shell_a_cell_and_a_page(python3);
+        Runtime::start(&image.name, HOST_FLAGS, HOST_COMMAND)
+            .serves_a_shell_a_cell_and_a_page(python3);
         Runtime::start(&image.name, "", "").serves_a_shell_a_cell_and_a_page(python3);
 
         let screenshot = "oh-playwright screenshot data:text/html,hello /tmp/page.png && head -c 4 /tmp/page.png";
-        let ran = run(Command::new("docker").args(["run", "--rm", "--network=none", &image.name, "sh", "-c", screenshot]));
+        let ran = run(Command::new("docker").args([
+            "run",
+            "--rm",
+            "--network=none",
+            &image.name,
+            "sh",
+            "-c",
+            screenshot,
+        ]));
         assert!(ran.ok().ends_with("PNG"));
     }
 }

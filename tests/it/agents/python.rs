@@ -20,14 +20,21 @@ fn project(interpreter: &str) -> Case {
     let case = Case::with_shared_cache();
     for name in ["own", "cloned"] {
         case.write(&format!("{name}/pyproject.toml"), PROJECT.replace("NAME", name));
-        case.write(&format!("{name}/{name}.py"), format!("import six\ndef main(): print('{name} 1')\n"));
+        case.write(
+            &format!("{name}/{name}.py"),
+            format!("import six\ndef main(): print('{name} 1')\n"),
+        );
     }
     case.sh("cd cloned; git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm 1; git tag v1").ok();
 
     let cloned = format!("cloned @ git+file://{}@v1", case.path("cloned").display());
-    case.write("requirements.txt", "\u{feff}# As Notepad saves it.\r\nmarkupsafe\r\n-r more.txt\r\n");
+    case.write(
+        "requirements.txt",
+        "\u{feff}# As Notepad saves it.\r\nmarkupsafe\r\n-r more.txt\r\n",
+    );
     case.write("more.txt", "func-timeout==4.3.5  # no wheel\n");
-    let python = format!("[python]\nrequirements = 'requirements.txt'\npackages = ['./own', '{cloned}']\n");
+    let python =
+        format!("[python]\nrequirements = 'requirements.txt'\npackages = ['./own', '{cloned}']\n");
     case.write("ohpack.toml", format!("schema = 1\n{python}{interpreter}"));
     case
 }
@@ -54,7 +61,9 @@ fn packages_install_run_and_rebuild_alike(interpreter: &str) {
 
     // The tag moves on, the cache is new, and its path makes uv write another kind of script.
     case.sh("cd cloned; echo >> cloned.py; git -c user.name=a -c user.email=a@b commit -qam 2; git tag -f v1").ok();
-    let again = case.sh(&format!("umask 077; OHPACK_CACHE_DIR=\"$PWD/a new cache\" \"$OHPACK\" {build} --locked -j 3"));
+    let again = case.sh(&format!(
+        "umask 077; OHPACK_CACHE_DIR=\"$PWD/a new cache\" \"$OHPACK\" {build} --locked -j 3"
+    ));
     assert_eq!(again.json()["digest"], built["digest"]);
 
     case.write("own/own.py", format!("def main(): print({:?})\n", case.path("")));
@@ -87,14 +96,20 @@ fn a_user_on_musl_installs_numpy_and_a_cpp_wheel_with_pip() {
 
     for interpreter in ["", CONDA] {
         let user = "[user]\nname = 'agent'\n[image]\nuser = 'agent'\n";
-        case.write("ohpack.toml", format!("schema = 1\n[python]\npackages = ['pip']\n{user}{interpreter}"));
+        case.write(
+            "ohpack.toml",
+            format!("schema = 1\n[python]\npackages = ['pip']\n{user}{interpreter}"),
+        );
         case.ohpack(&format!("build --base {} -o oci:image", Base::Musl.reference())).ok();
 
         // kiwisolver takes libstdc++ from the system, as manylinux allows.
         let script = "pip install -q --only-binary :all: numpy kiwisolver && id -un && \
             python3 -c 'import numpy, kiwisolver; print(numpy.ones(3).sum(), kiwisolver.Variable().value())'";
         let network = "--network host --mount /etc/ssl/certs/ca-certificates.crt:/ca.crt --env PIP_CERT=/ca.crt";
-        assert_eq!(case.ohpack(&format!("run oci:image {network} -- sh -c \"{script}\"")).ok(), "agent\n3.0 0.0\n");
+        assert_eq!(
+            case.ohpack(&format!("run oci:image {network} -- sh -c \"{script}\"")).ok(),
+            "agent\n3.0 0.0\n"
+        );
     }
 }
 

@@ -115,9 +115,13 @@ fn the_hosts_apt_state_is_left_alone() {
     project.sh("strace -f --seccomp-bpf -e trace=%file -o calls $OHPACK build").ok();
 
     let calls = project.read("calls");
-    let writes = |call: &&str| ["O_WRONLY", "O_RDWR", "mkdir", "rename", "unlink"].iter().any(|it| call.contains(it));
-    let (on_host, ours): (Vec<&str>, Vec<&str>) =
-        calls.lines().filter(writes).partition(|call| call.contains("\"/var/") || call.contains("\"/etc/"));
+    let writes = |call: &&str| {
+        ["O_WRONLY", "O_RDWR", "mkdir", "rename", "unlink"].iter().any(|it| call.contains(it))
+    };
+    let (on_host, ours): (Vec<&str>, Vec<&str>) = calls
+        .lines()
+        .filter(writes)
+        .partition(|call| call.contains("\"/var/") || call.contains("\"/etc/"));
     assert_eq!(on_host, [""; 0]);
     assert!(ours.iter().any(|call| call.contains("InRelease")));
 }

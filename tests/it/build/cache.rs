@@ -94,7 +94,8 @@ fn builds_at_once_share_one_cache_and_one_layout_while_it_is_pruned() {
     require_mirror!();
     let project = Project::with_mirror("apt.packages = ['greeting']");
 
-    let builds = ["a", "b", "c"].map(|tag| start(&project, &format!("build --json -o oci:image:{tag}")));
+    let builds =
+        ["a", "b", "c"].map(|tag| start(&project, &format!("build --json -o oci:image:{tag}")));
     project.ohpack("cache prune").ok();
     let digests: [Value; 3] = builds.map(|child| finish(child).json()["digest"].clone());
 

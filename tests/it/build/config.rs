@@ -44,7 +44,8 @@ fn every_setting_of_the_base_survives() {
 
 #[test]
 fn the_recipes_settings_join_or_replace_the_bases() {
-    let ours = "user = '7'\nworkdir = '/w'\nports = [80]\nenv = { B = 'ours' }\nlabels = { b = 'ours' }";
+    let ours =
+        "user = '7'\nworkdir = '/w'\nports = [80]\nenv = { B = 'ours' }\nlabels = { b = 'ours' }";
     let theirs = json!({
         "User": "app", "Env": ["A=1", "B=2", "PATH=/x"], "Labels": {"a": "1"}, "ExposedPorts": {"53/udp": {}},
     });
@@ -58,11 +59,15 @@ fn the_recipes_settings_join_or_replace_the_bases() {
 
 #[test]
 fn the_prefix_goes_last_on_path_unless_the_recipe_says() {
-    let default = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/openhands/bin";
+    let default =
+        "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/openhands/bin";
     assert_eq!(settings_after("", Value::Null)["Env"], json!([default]));
 
     let theirs = || json!({"Env": ["PATH=/x"]});
-    assert_eq!(settings_after("path = 'first'", theirs())["Env"], json!(["PATH=/openhands/bin:/x"]));
+    assert_eq!(
+        settings_after("path = 'first'", theirs())["Env"],
+        json!(["PATH=/openhands/bin:/x"])
+    );
     assert_eq!(settings_after("path = 'none'", theirs())["Env"], json!(["PATH=/x"]));
 }
 
@@ -71,7 +76,10 @@ fn entrypoint_and_cmd_follow_dockers_rule() {
     let theirs = || json!({"Entrypoint": ["init"], "Cmd": ["serve"]});
     let command = |settings: Value| json!([settings["Entrypoint"], settings["Cmd"]]);
     assert_eq!(command(settings_after("entrypoint = ['ours']", theirs())), json!([["ours"], null]));
-    assert_eq!(command(settings_after("entrypoint = []\ncmd = ['x']", theirs())), json!([null, ["x"]]));
+    assert_eq!(
+        command(settings_after("entrypoint = []\ncmd = ['x']", theirs())),
+        json!([null, ["x"]])
+    );
 
     let project = on_base("cmd = ['x']", |config| config["config"] = theirs());
     project.ohpack("build -o oci:image").exits(0).says(&["entrypoint", "will receive"]);
@@ -82,7 +90,9 @@ fn entrypoint_and_cmd_follow_dockers_rule() {
 fn history_lines_up_with_layers_whatever_the_base_had() {
     let step = json!({"created_by": "RUN a"});
     let setting = json!({"created_by": "ENV a", "empty_layer": true});
-    for history in [Value::Null, json!([step]), json!([setting, step, setting]), json!([step, step, step])] {
+    for history in
+        [Value::Null, json!([step]), json!([setting, step, setting]), json!([step, step, step])]
+    {
         let project = on_base("", |config| config["history"] = history.clone());
         project.build("");
 

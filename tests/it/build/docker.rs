@@ -32,7 +32,9 @@ impl<'a> Engine<'a> {
     /// Loads a base as `$name:TAG`, with no toolbox on it.
     fn load(&self, base: Base, tag: &str) {
         let source = base.reference();
-        self.sh(&format!("skopeo copy -q {source} docker-archive:{tag}.tar:$name:{tag}; docker load -i {tag}.tar"));
+        self.sh(&format!(
+            "skopeo copy -q {source} docker-archive:{tag}.tar:$name:{tag}; docker load -i {tag}.tar"
+        ));
     }
 }
 
@@ -59,14 +61,18 @@ fn docker_runs_the_toolbox_loaded_copied_and_mounted() {
     assert_eq!(engine.sh("exercise $name:toolbox"), all_work(&TOOLS));
 
     engine.load(Base::Musl, "musl");
-    engine.sh(r"printf 'FROM %s AS toolbox\nFROM %s\nCOPY --from=toolbox /openhands /openhands\n' \
+    engine
+        .sh(r"printf 'FROM %s AS toolbox\nFROM %s\nCOPY --from=toolbox /openhands /openhands\n' \
         $name:toolbox $name:musl | docker build --force-rm -t $name:copied -");
     assert_eq!(engine.sh("exercise --user 54321:54321 $name:copied"), all_work(&TOOLS));
 
     // Docker fills a new volume from the image that it is first mounted in.
     engine.load(Base::Shellless, "shellless");
     engine.sh("docker run --rm -v $name:/openhands $name:toolbox git --version");
-    assert_eq!(engine.sh("exercise --read-only -v $name:/openhands:ro $name:shellless"), all_work(&TOOLS));
+    assert_eq!(
+        engine.sh("exercise --read-only -v $name:/openhands:ro $name:shellless"),
+        all_work(&TOOLS)
+    );
 }
 
 #[test]
@@ -87,17 +93,25 @@ fn docker_fits_a_base_in_a_run_step_or_at_start() {
     engine.load(Base::Musl, "musl");
     engine.load(Base::Bullseye, "debian");
 
-    for (tag, base) in [("on-scratch", "scratch"), ("on-musl", "$name:musl"), ("on-debian", "$name:debian")] {
+    for (tag, base) in
+        [("on-scratch", "scratch"), ("on-musl", "$name:musl"), ("on-debian", "$name:debian")]
+    {
         engine.sh(&format!(
             r#"printf '%s\n' "FROM $name:toolbox AS toolbox" "FROM {base}" \
                 'COPY --from=toolbox /openhands /openhands' \
                 'RUN ["/openhands/bin/oh-init"]' 'RUN /openhands/bin/oh-init' 'USER agent' |
             docker build --force-rm --network none -t $name:{tag} -"#
         ));
-        assert_eq!(engine.sh(&format!("docker run --rm --network none $name:{tag} {report}")), "agent\n");
+        assert_eq!(
+            engine.sh(&format!("docker run --rm --network none $name:{tag} {report}")),
+            "agent\n"
+        );
     }
 
     let base = Base::Shellless.reference();
     project.build(&format!("--set fit=start --base {base} --load -t {}:start", engine.name));
-    assert_eq!(engine.sh(&format!("docker run --rm --network none $name:start {report}")), "agent\n");
+    assert_eq!(
+        engine.sh(&format!("docker run --rm --network none $name:start {report}")),
+        "agent\n"
+    );
 }

@@ -30,13 +30,15 @@ fn file_capabilities_are_preserved() {
     project.sh("echo program >ping; setcap cap_net_raw+ep ping").ok();
 
     project.build("");
-    let unpacked = "umoci unpack --image image:latest bundle; getcap bundle/rootfs/openhands/bin/ping";
+    let unpacked =
+        "umoci unpack --image image:latest bundle; getcap bundle/rootfs/openhands/bin/ping";
     assert_holds(&project.sh(unpacked).ok(), "cap_net_raw=ep");
 }
 
 #[test]
 fn excluded_files_pipes_and_the_cache_stay_out() {
-    let project = Project::new(&(files(".", "/openhands/app") + "exclude = ['*.log', 'src/gen', 'image']"));
+    let project =
+        Project::new(&(files(".", "/openhands/app") + "exclude = ['*.log', 'src/gen', 'image']"));
     project.sh("mkdir -p src/gen gen; touch src/a.log src/gen/x gen/x; mkfifo pipe").ok();
 
     project.ohpack("build -o oci:image").exits(0).says(&["pipe", "left out"]);
@@ -52,7 +54,8 @@ fn two_sources_may_give_one_path_only_if_they_agree() {
     project.write("one/same", "equal");
     project.write("two/same", "equal");
     project.build("");
-    let count = "for layer in image/blobs/*/*; do tar -tzf $layer 2>/dev/null || :; done | grep -c same";
+    let count =
+        "for layer in image/blobs/*/*; do tar -tzf $layer 2>/dev/null || :; done | grep -c same";
     assert_eq!(project.sh(count).ok(), "1\n");
 
     project.write("two/same", "other");
@@ -73,12 +76,18 @@ fn files_outside_the_prefix_go_through_the_bases_symlinks() {
     let recipe = [files("tree", "/"), files("tool", "/bin/")].concat();
     let project = Project::new(&recipe);
     project.sh("mkdir -p tree/{lib,home/me,tmp}; touch tool tree/{lib/a.so,home/me/b,tmp/c}").ok();
-    let directories = tar().dir("usr").dir("usr/bin").dir("usr/lib").mode(0o751).dir("var").dir("var/home");
-    let links = directories.symlink("bin", "usr/bin").symlink("lib", "/usr/lib").symlink("home", "var/home");
+    let directories =
+        tar().dir("usr").dir("usr/bin").dir("usr/lib").mode(0o751).dir("var").dir("var/home");
+    let links = directories
+        .symlink("bin", "usr/bin")
+        .symlink("lib", "/usr/lib")
+        .symlink("home", "var/home");
     project.base(links.dir("tmp").mode(0o1777));
 
     project.build("--base oci:base");
-    for (link, file) in [("/bin", "/usr/bin/tool"), ("/lib", "/usr/lib/a.so"), ("/home", "/var/home/me/b")] {
+    for (link, file) in
+        [("/bin", "/usr/bin/tool"), ("/lib", "/usr/lib/a.so"), ("/home", "/var/home/me/b")]
+    {
         assert_eq!(project.entry(link)["type"], "symlink");
         assert!(project.has(file), "{file}");
     }

@@ -75,8 +75,18 @@ fn what_the_base_has_is_never_replaced() {
     let passwd = format!("{ROOT}agent:x:500:50::/home/theirs:/bin/sh\n");
     let group = "root:x:0:\nagent:x:50:\ndocker:x:99:other,agent\n";
     let accounts = tar().file("etc/passwd", &passwd).file("etc/group", group);
-    let linked = accounts.dir("usr/bin").symlink("bin", "usr/bin").dir("var/home").symlink("home", "var/home");
-    let own = linked.symlink("usr/bin/sh", "dash").dir("tmp").mode(0o1775).dir("workspace").mode(0o775).owner(7);
+    let linked = accounts
+        .dir("usr/bin")
+        .symlink("bin", "usr/bin")
+        .dir("var/home")
+        .symlink("home", "var/home");
+    let own = linked
+        .symlink("usr/bin/sh", "dash")
+        .dir("tmp")
+        .mode(0o1775)
+        .dir("workspace")
+        .mode(0o775)
+        .owner(7);
 
     let (seen, notes) = fitted(own);
     let facts = "500:50 99 /home/theirs /workspace\n/workspace 775 7:7\n/tmp 1775 0:0\n\
@@ -88,7 +98,8 @@ fn what_the_base_has_is_never_replaced() {
 #[test]
 fn the_users_files_in_the_workspace_belong_to_the_account() {
     require_mirror!();
-    let project = Project::with_mirror(&format!("{AGENT}files = [{{ text = '', to = '/workspace/a/b' }}]"));
+    let project =
+        Project::with_mirror(&format!("{AGENT}files = [{{ text = '', to = '/workspace/a/b' }}]"));
     project.base(tar().file("etc/passwd", ROOT).mode(0o640));
 
     project.build("");
@@ -113,7 +124,8 @@ fn there_is_a_fit_layer_only_on_request_or_on_scratch() {
 #[test]
 fn a_shell_that_the_prefix_lacks_cannot_be_ensured() {
     require_mirror!();
-    Project::with_mirror("ensure = ['/bin/bash']").refuses("", &["ohpack.toml:2", "/openhands/bin/bash"]);
+    Project::with_mirror("ensure = ['/bin/bash']")
+        .refuses("", &["ohpack.toml:2", "/openhands/bin/bash"]);
 }
 
 #[test]
@@ -127,7 +139,8 @@ fn fitting_at_start_reads_no_layer_and_keeps_the_bases_entrypoint() {
 
     project.build("");
     let config = &project.config()["config"];
-    let entrypoint = ["/openhands/bin/oh-init", "--as", "agent", "--in", "/workspace", "--", "init", "-v"];
+    let entrypoint =
+        ["/openhands/bin/oh-init", "--as", "agent", "--in", "/workspace", "--", "init", "-v"];
     assert_eq!(config["Entrypoint"], json!(entrypoint));
     assert_eq!(config["Cmd"], json!(["serve"]));
 }
@@ -144,8 +157,16 @@ fn oh_init_can_run_twice_hands_over_and_reports_a_failure() {
     let twice = "sh -c 'oh-init && cp /etc/passwd /was && oh-init && cmp /etc/passwd /was && grep -c agent /was'";
     assert_eq!(run(&format!("{AS_AN_ENGINE} --entrypoint '' -- {twice}")).ok(), "1\n");
 
-    let handed = run(&format!("{AS_AN_ENGINE} -e a.b=1 -- busybox cat /proc/self/status /proc/self/environ")).ok();
-    for line in ["Uid:\t1000\t1000\t1000\t1000", "CapEff:\t0000000000000000", "CapPrm:\t0000000000000000", "a.b=1"] {
+    let handed = run(&format!(
+        "{AS_AN_ENGINE} -e a.b=1 -- busybox cat /proc/self/status /proc/self/environ"
+    ))
+    .ok();
+    for line in [
+        "Uid:\t1000\t1000\t1000\t1000",
+        "CapEff:\t0000000000000000",
+        "CapPrm:\t0000000000000000",
+        "a.b=1",
+    ] {
         assert_holds(&handed, line);
     }
     run(&format!("{AS_AN_ENGINE} -- sh -c 'exit 7'")).exits(7);

@@ -14,7 +14,8 @@ fn paths_come_as_a_runtime_would_see_them() {
          ]",
     );
     let lower = tar().file("srv/app/gone", "").file("srv/app/key", "k").mode(0o600).owner(7);
-    let upper = tar().file("srv/app/.wh.gone", "").symlink("app", "srv/app").file("etc/app.conf", "c");
+    let upper =
+        tar().file("srv/app/.wh.gone", "").symlink("app", "srv/app").file("etc/app.conf", "c");
     Image::of(&[lower, upper.file("etc/unasked", "")]).write(&project, "other");
 
     project.build("");
@@ -54,7 +55,10 @@ fn a_host_without_apt_takes_a_whole_toolbox() {
     project.sh("rm -r mirror cache; PATH= $OHPACK build -o oci:image").ok();
     assert_eq!(project.run("-- greet"), "1.0\n");
     assert_holds(&project.cat("/etc/passwd"), "agent:");
-    assert_holds(&project.ohpack("why oci:image /openhands/share/greeting/version").ok(), "greeting 1.0");
+    assert_holds(
+        &project.ohpack("why oci:image /openhands/share/greeting/version").ok(),
+        "greeting 1.0",
+    );
 
     project.refuses("--set prefix=/tools --set from_image.0.to=/tools", &["/openhands", "prefix"]);
 }

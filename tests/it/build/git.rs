@@ -29,7 +29,13 @@ fn a_ref_is_a_branch_a_tag_or_a_commit() {
     assert!(!project.has("/openhands/app/.git"));
 
     let first = project.sh("git -C repo rev-parse main~").ok();
-    let refs = [("next", "three"), ("v1", "one"), ("1234", "one"), (first.trim(), "one"), (&first[..9], "one")];
+    let refs = [
+        ("next", "three"),
+        ("v1", "one"),
+        ("1234", "one"),
+        (first.trim(), "one"),
+        (&first[..9], "one"),
+    ];
     for (reference, state) in refs {
         project.build(&format!("--set git.app.ref={reference}"));
         assert_eq!(project.cat("/openhands/app/state").trim(), state, "{reference}");
@@ -51,7 +57,10 @@ fn a_lock_keeps_the_commit_when_the_branch_moves() {
     require!("git");
     let project = with_repository(ENTRY);
     project.ohpack("lock").ok();
-    assert_holds(&project.read("ohpack.lock"), project.sh("git -C repo rev-parse main").ok().trim());
+    assert_holds(
+        &project.read("ohpack.lock"),
+        project.sh("git -C repo rev-parse main").ok().trim(),
+    );
     project.sh("git -C repo merge -q next").ok();
 
     let expected = project.build("--locked")["digest"].clone();

@@ -30,7 +30,8 @@ fn an_older_prefix_leaves_no_stale_file() {
     project.base(tar().file("openhands/bin/stale", "").file("openhands/note/was-a-directory", ""));
 
     project.build("--base oci:base");
-    let unpacked = "umoci unpack --rootless --image image:latest bundle; ls bundle/rootfs/openhands";
+    let unpacked =
+        "umoci unpack --rootless --image image:latest bundle; ls bundle/rootfs/openhands";
     assert_eq!(project.sh(unpacked).ok(), "note\n");
 }
 
@@ -45,7 +46,10 @@ fn building_on_our_own_image_replaces_its_toolbox() {
     project.ohpack("build --base oci:base -o oci:old").ok();
 
     project.recipe(NOTE);
-    assert_eq!(project.build("--base oci:old")["digest"], project.build("--base oci:base")["digest"]);
+    assert_eq!(
+        project.build("--base oci:old")["digest"],
+        project.build("--base oci:base")["digest"]
+    );
 }
 
 #[test]
@@ -63,7 +67,8 @@ fn the_prefix_is_the_same_blobs_on_every_base_and_reads_none_of_it() {
 
 #[test]
 fn a_changed_file_rewrites_only_its_own_layer() {
-    let project = Project::new(&(files("code", "/openhands/code") + &files("prompts", "/openhands/prompts")));
+    let project =
+        Project::new(&(files("code", "/openhands/code") + &files("prompts", "/openhands/prompts")));
     project.write("code/main.py", "print()");
     project.write("prompts/system.md", "be brief");
     let before = project.build("");

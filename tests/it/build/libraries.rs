@@ -96,14 +96,16 @@ fn the_loader_chooses_among_glibc_hwcaps() {
 #[test]
 fn two_libraries_with_one_soname_stay_apart_or_are_both_named() {
     require_mirror!();
-    let recipe = "program = [{ from = 'a/opt/a/a', sysroot = 'a' }, { from = 'b/opt/b/b', sysroot = 'b' }]";
+    let recipe =
+        "program = [{ from = 'a/opt/a/a', sysroot = 'a' }, { from = 'b/opt/b/b', sysroot = 'b' }]";
     let apart = "for it in a b; do
         library $it/opt/$it/libword.so $it; program $it/opt/$it/$it -Wl,-rpath,'$ORIGIN'; done";
     let project = compiled(recipe, apart);
     project.build("");
     assert_eq!(project.run("-- a") + &project.run("-- b"), "a\nb\n");
 
-    let clashing = "for it in a b; do library $it/usr/lib/libword.so $it; program $it/opt/$it/$it; done";
+    let clashing =
+        "for it in a b; do library $it/usr/lib/libword.so $it; program $it/opt/$it/$it; done";
     compiled(recipe, clashing).refuses("", &["libword.so", "/openhands/bin/a", "/openhands/bin/b"]);
 }
 
@@ -119,7 +121,9 @@ fn a_library_that_lacks_a_symbol_version_stops_the_build() {
 #[test]
 fn what_is_opened_at_run_time_comes_by_a_note_or_a_definition() {
     require_mirror!();
-    let project = Project::with_mirror(&format!("bundle.loads = {{ app = ['libdefined.so'] }}\n{IN_SYSROOT}"));
+    let project = Project::with_mirror(&format!(
+        "bundle.loads = {{ app = ['libdefined.so'] }}\n{IN_SYSROOT}"
+    ));
     project.write(
         "app.c",
         r#"#include <dlfcn.h>

@@ -25,7 +25,8 @@ fn a_lock_holds_paths_and_hashes_for_each_platform_and_no_mirror() {
 
     let (lock, path) = (project.read("ohpack.lock"), "pool/trixie/greeting_1.0_all.deb");
     let hash = digest(std::fs::read(project.path("mirror").join(path)).unwrap());
-    let pins = lock.lines().filter(|line| line.contains(&format!("\"{path}\"")) && line.contains(&hash));
+    let pins =
+        lock.lines().filter(|line| line.contains(&format!("\"{path}\"")) && line.contains(&hash));
     assert_eq!(pins.count(), 2, "{lock}");
     assert!(!lock.contains("mirror") && !lock.contains("file:"), "{lock}");
 }
@@ -105,7 +106,9 @@ fn a_base_in_a_registry_is_pinned_by_digest() {
     let project = Project::new(&format!("base = '{name}'\n{NOTE}"));
     let push = |text| {
         project.base(tar().file("theirs", text));
-        project.sh(&format!("skopeo copy -q --dest-tls-verify=false oci:base docker://{name}")).ok();
+        project
+            .sh(&format!("skopeo copy -q --dest-tls-verify=false oci:base docker://{name}"))
+            .ok();
     };
     push("first");
     project.ohpack("lock").ok();

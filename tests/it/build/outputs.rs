@@ -15,7 +15,9 @@ fn skopeo_and_umoci_accept_every_output() {
     project.build("--base oci:base -o oci-archive:oci.tar -o docker-archive:docker.tar -t test:1");
     project.ohpack("build --base oci:base --compression zstd -o oci:zstd").ok();
 
-    for source in ["oci:image", "oci-archive:oci.tar", "docker-archive:docker.tar:test:1", "oci:zstd"] {
+    for source in
+        ["oci:image", "oci-archive:oci.tar", "docker-archive:docker.tar:test:1", "oci:zstd"]
+    {
         project
             .sh(&format!(
                 "rm -rf copy bundle
@@ -33,7 +35,9 @@ fn every_kind_of_reference_serves_as_a_base() {
     let project = Project::new(NOTE);
     project.base(tar().file("theirs", "base"));
     project.write("root/theirs", "base");
-    project.sh("for kind in oci docker; do skopeo copy -q oci:base $kind-archive:$kind.tar; done").ok();
+    project
+        .sh("for kind in oci docker; do skopeo copy -q oci:base $kind-archive:$kind.tar; done")
+        .ok();
 
     for base in ["oci:base", "oci-archive:oci.tar", "docker-archive:docker.tar", "rootfs:root"] {
         project.build(&format!("--base {base}"));
@@ -61,7 +65,10 @@ fn source_date_epoch_dates_the_files_and_the_config() {
 
     assert_eq!(project.config()["created"], "2023-11-14T22:13:20Z");
     let layer = blob_of(&project.manifest()["layers"][0]);
-    assert_holds(&project.sh(&format!("tar --utc -tvzf {layer} openhands/note")).ok(), "2023-11-14 22:13");
+    assert_holds(
+        &project.sh(&format!("tar --utc -tvzf {layer} openhands/note")).ok(),
+        "2023-11-14 22:13",
+    );
     project.sh("SOURCE_DATE_EPOCH=yesterday $OHPACK build").exits(2).says(&["SOURCE_DATE_EPOCH"]);
 }
 

@@ -49,7 +49,8 @@ fn the_bases_programs_behave_as_before(project: &Project, base: Base, probe: &st
     assert_eq!(seen(&[probe]), before);
 
     // Any Python leaves the C locale by setting this variable.
-    let mut by_python = seen(&["oh-python", "-c", &format!("import subprocess; subprocess.run('{probe}')")]);
+    let mut by_python =
+        seen(&["oh-python", "-c", &format!("import subprocess; subprocess.run('{probe}')")]);
     by_python.remove("LC_CTYPE");
     assert_eq!(by_python, before);
 
@@ -59,7 +60,9 @@ fn the_bases_programs_behave_as_before(project: &Project, base: Base, probe: &st
     let by_tmux = seen(&["/openhands/bin/bash", "-c", &in_tmux]);
     let by_git = seen(&["/openhands/bin/git", "-c", &format!("alias.probe=!{probe}"), "probe"]);
     for child in [by_tmux, by_git] {
-        let matters = |name: &&String| ["LD_", "PYTHON", "MARKED", "SSL", "LOC"].iter().any(|it| name.starts_with(it));
+        let matters = |name: &&String| {
+            ["LD_", "PYTHON", "MARKED", "SSL", "LOC"].iter().any(|it| name.starts_with(it))
+        };
         for name in child.keys().chain(before.keys()).filter(matters) {
             assert_eq!(child.get(name), before.get(name), "{name}");
         }
@@ -95,14 +98,21 @@ fn on_scratch_with_tls_that_verifies() {
         assert_eq!(untrusted.ok(), "git over HTTP\n");
         untrusted.says(&["CERTIFICATE_VERIFY_FAILED"]);
         let trusted = fetch(" -v ./ca.pem:/etc/ssl/certs/ca-certificates.crt");
-        assert_eq!(trusted.ok(), "git over HTTP\ngit over HTTPS\nPython over HTTPS\n", "{}", trusted.stderr);
+        assert_eq!(
+            trusted.ok(),
+            "git over HTTP\ngit over HTTPS\nPython over HTTPS\n",
+            "{}",
+            trusted.stderr
+        );
     });
 }
 
 #[test]
 #[ignore = "slow"]
 fn on_musl_where_its_checks_pass() {
-    works_on(Base::Musl, Some("/usr/bin/probe"), |project| drop(project.ohpack("check oci:image").ok()));
+    works_on(Base::Musl, Some("/usr/bin/probe"), |project| {
+        drop(project.ohpack("check oci:image").ok())
+    });
 }
 
 #[test]
@@ -140,7 +150,9 @@ fn on_a_base_with_no_shell_and_no_tmp() {
 fn on_a_base_that_sets_ld_variables() {
     works_on(Base::LdVariables, Some("/usr/bin/env"), |project| {
         assert_eq!(project.run("-- env").matches("MARKED_BY_").count(), 2);
-        assert!(!project.run("-- oh-python -c 'import os; print(os.environ)'").contains("MARKED_BY_"));
+        assert!(
+            !project.run("-- oh-python -c 'import os; print(os.environ)'").contains("MARKED_BY_")
+        );
     });
 }
 
@@ -149,7 +161,12 @@ fn on_a_base_that_sets_ld_variables() {
 fn the_prefix_alone_works_as_a_read_only_mount() {
     require!("apt-get", "runc", "umoci", "cc");
     let project = Project::new("");
-    project.sh(&format!("umoci unpack --rootless --image {}:latest bundle", &toolbox()["oci:".len()..])).ok();
+    project
+        .sh(&format!(
+            "umoci unpack --rootless --image {}:latest bundle",
+            &toolbox()["oci:".len()..]
+        ))
+        .ok();
 
     let flags = format!("{} -v ./bundle/rootfs/openhands:/openhands", Base::Shellless.reference());
     exercise(&project, &flags, "/openhands/bin/bash", &TOOLS);
@@ -169,7 +186,9 @@ fn under_another_prefix() {
 #[cfg(target_arch = "x86_64")]
 fn on_arm64_under_qemu() {
     require!("apt-get", "qemu-aarch64-static", "unshare", "bwrap");
-    let project = built(r#"--platform linux/amd64,linux/arm64 --set 'tools=["tmux", "git", "bash", "python"]'"#);
+    let project = built(
+        r#"--platform linux/amd64,linux/arm64 --set 'tools=["tmux", "git", "bash", "python"]'"#,
+    );
     project.write("exercise.sh", EXERCISE);
     project.write(
         "emulate.sh",

@@ -45,7 +45,8 @@ fn the_bases_loader_settings_and_the_working_directory_are_ignored() {
     project.base(base);
 
     project.build("--base oci:base");
-    let variables = "-e LD_LIBRARY_PATH=:/lib -e LD_PRELOAD=/lib/libc.so.6 -e LD_AUDIT=/lib/libc.so.6";
+    let variables =
+        "-e LD_LIBRARY_PATH=:/lib -e LD_PRELOAD=/lib/libc.so.6 -e LD_AUDIT=/lib/libc.so.6";
     let ran = project.ohpack(&format!("run oci:image -w /work {variables} -- app"));
     assert_eq!((&*ran.ok(), &*ran.stderr), (":/lib /lib/libc.so.6\n", ""));
 }
@@ -82,7 +83,8 @@ fn static_programs_are_left_alone() {
 #[test]
 fn a_program_without_sections_is_bundled() {
     require_mirror!();
-    let erase = "for at in 40 44 60; do dd if=/dev/zero of=app bs=1 seek=$at count=4 conv=notrunc; done";
+    let erase =
+        "for at in 40 44 60; do dd if=/dev/zero of=app bs=1 seek=$at count=4 conv=notrunc; done";
     let project = compiled(APP, r#"puts("bare");"#, &format!("cc app.c -o app; {erase}"));
 
     project.build("");

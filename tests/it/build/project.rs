@@ -45,7 +45,11 @@ impl Project {
             let maker = Self::new("");
             maker.publish("runtime; greeting 1.0");
             let path = path.display();
-            maker.sh(&format!("mkdir -p '{path}.partial'; cp -a mirror gnupg keyring.gpg '{path}.partial'")).ok();
+            maker
+                .sh(&format!(
+                    "mkdir -p '{path}.partial'; cp -a mirror gnupg keyring.gpg '{path}.partial'"
+                ))
+                .ok();
             maker.sh(&format!("mv '{path}.partial' '{path}'")).ok();
         });
 

@@ -116,19 +116,20 @@ fn the_schema_has_every_key_that_the_tools_use() {
     assert_eq!(schema["additionalProperties"], false);
 
     let tools = project.ohpack("tools --json").json();
-    let names: Vec<&str> = tools.as_array().unwrap().iter().flat_map(|it| it["name"].as_str()).collect();
+    let names: Vec<&str> =
+        tools.as_array().unwrap().iter().flat_map(|it| it["name"].as_str()).collect();
     assert!(names.contains(&"tmux") && names.contains(&"chromium"), "{names:?}");
     for name in names {
-        let definition: toml::Table = project.ohpack(&format!("tools {name}")).ok().parse().unwrap();
+        let definition: toml::Table =
+            project.ohpack(&format!("tools {name}")).ok().parse().unwrap();
         assert!(definition.keys().all(|key| schema["properties"][key].is_object()), "{name}");
     }
 }
 
 #[test]
 fn bash_completes_commands() {
-    let completed = Project::new("").sh(
-        "source <($OHPACK completions bash); COMP_WORDS=(ohpack bui) COMP_CWORD=1
-         _ohpack ohpack bui ohpack; echo ${COMPREPLY[*]}",
-    );
+    let completed = Project::new("")
+        .sh("source <($OHPACK completions bash); COMP_WORDS=(ohpack bui) COMP_CWORD=1
+         _ohpack ohpack bui ohpack; echo ${COMPREPLY[*]}");
     assert_eq!(completed.ok(), "build\n");
 }

@@ -37,8 +37,10 @@ fn arguments_and_the_status_pass_unchanged() {
     let project = wrapped(r#"exec = ['show', "it's $HOME", '']"#);
     project.build("");
 
-    let arguments = ["-n", "a  b", "\"'", "$(x) `y` $z", "*", "", "line\nbreak", "A=1", "--", "é\\"];
-    let ran = run(project.command(OHPACK).args(["run", "oci:image", "--", "oh-show"]).args(arguments));
+    let arguments =
+        ["-n", "a  b", "\"'", "$(x) `y` $z", "*", "", "line\nbreak", "A=1", "--", "é\\"];
+    let ran =
+        run(project.command(OHPACK).args(["run", "oci:image", "--", "oh-show"]).args(arguments));
     assert_eq!(ran.exits(3).stdout, format!("it's $HOME\0\0{}\0", arguments.join("\0")));
 }
 
@@ -49,8 +51,22 @@ fn the_environment_passes_unchanged_but_for_the_wrappers_own() {
     project.build("");
 
     let odd = [
-        "a.b=1", "1st=x y", "BASH_FUNC_f%%=() { :\n}", "EMPTY=", "IFS=:", "PS1=$ ", "SHLVL=4", "PWD=/else",
-        "OPTIND=9", "STAR=*", "oh_pair=mine", "é=ü", "_=/bin/x", "OLDPWD=/gone", "FUNCNAME=f", "EPOCHSECONDS=1",
+        "a.b=1",
+        "1st=x y",
+        "BASH_FUNC_f%%=() { :\n}",
+        "EMPTY=",
+        "IFS=:",
+        "PS1=$ ",
+        "SHLVL=4",
+        "PWD=/else",
+        "OPTIND=9",
+        "STAR=*",
+        "oh_pair=mine",
+        "é=ü",
+        "_=/bin/x",
+        "OLDPWD=/gone",
+        "FUNCNAME=f",
+        "EPOCHSECONDS=1",
     ];
     for variables in [&odd[..], &[]] {
         let mut expected = environment(&project, variables, "show");
@@ -63,7 +79,8 @@ fn the_environment_passes_unchanged_but_for_the_wrappers_own() {
 fn a_script_of_ones_own_runs_on_the_toolboxs_shell_even_with_crlf() {
     require_mirror!();
     let project = wrapped("script = 'show.sh'\nenv = { WORD = 'one' }");
-    project.write("show.sh", "\u{feff}#!/bin/bash\r\noh_exec @PREFIX@/bin/show \"$WORD\" \"$@\"\r\n");
+    project
+        .write("show.sh", "\u{feff}#!/bin/bash\r\noh_exec @PREFIX@/bin/show \"$WORD\" \"$@\"\r\n");
 
     project.build("");
     assert_eq!(project.ohpack("run oci:image -- oh-show two").exits(3).stdout, "one\0two\0");
