@@ -3,7 +3,7 @@ export PATH := $(PATH):$(CURDIR)/target/tools/bin
 OHPACK := target/release/ohpack
 BENCHES ?= $(filter-out benches/lib.sh,$(wildcard benches/*.sh))
 
-.PHONY: demo lint test e2e bench install release
+.PHONY: demo lint test e2e bench install release dist github-release
 
 demo: setup-demo release
 	$(OHPACK) build recipes/toolbox.toml -o oci:out/toolbox
@@ -26,6 +26,12 @@ install:
 
 release:
 	cargo build --locked --release
+
+dist: static
+	scripts/dist.sh
+
+github-release:
+	gh release create "$${GITHUB_REF_NAME:?must name the tag}" --verify-tag --generate-notes out/dist/*
 
 setup-%:
 	@scripts/setup.sh $*

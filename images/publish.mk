@@ -1,16 +1,19 @@
-# Publishing the project's own images, as REGISTRY/NAMESPACE/toolbox and REGISTRY/NAMESPACE/builder.
+# Publishing the project's own images, each as REGISTRY/NAMESPACE/NAME.
 # Values reach the commands through the environment, so none is read as shell.
 
 # Keyless; `SIGN=--key=cosign.key` uses a key, and `SIGN=` signs nothing.
 SIGN ?= --sign
 PUBLISH_FLAGS ?=
+RECIPE = ohpack.toml
 
 HOST = $${REGISTRY:?must name the registry, as HOST[:PORT]}
 # Repositories are lowercase, and a GitHub owner need not be.
 IMAGES = images=$(HOST)/$${NAMESPACE:?must name a path in the registry}; \
 	images=$$(printf %s "$$images" | tr '[:upper:]' '[:lower:]')
 
-.PHONY: static login publish-toolbox publish-builder promote
+PUBLISH = publish-toolbox publish-builder publish-workspace publish-launcher
+
+.PHONY: static login promote $(PUBLISH)
 
 static: setup-publish
 	scripts/static-binary.sh amd64 release
@@ -20,10 +23,15 @@ login: setup-publish
 	@printenv REGISTRY_PASSWORD | \
 		crane auth login "$(HOST)" --username "$${REGISTRY_USER:?}" --password-stdin
 
-publish-builder: static
-publish-toolbox publish-builder: publish-%: setup-publish release
-	@$(IMAGES); $(OHPACK) publish images/$* --repo "$$images/$*" $(SIGN) $(PUBLISH_FLAGS)
+publish-builder publish-launcher: static
+publish-workspace: RECIPE = kits.toml
+publish-launcher: SETTINGS = \
+	--set "image.env.CODEX_ENV_IMAGE=$${WORKSPACE_IMAGE:?must name the published workspace}" \
+	--set "image.env.OHPACK_TOOLBOX_IMAGE=$${TOOLBOX_IMAGE:?must name the published toolbox}"
+$(PUBLISH): publish-%: setup-publish release
+	@$(IMAGES); $(OHPACK) publish images/$*/$(RECIPE) --repo "$$images/$*" \
+		$(SETTINGS) $(SIGN) $(PUBLISH_FLAGS)
 
 promote: release
-	@$(IMAGES); $(OHPACK) publish --repo "$$images/$${IMAGE:?must be toolbox or builder}" \
+	@$(IMAGES); $(OHPACK) publish --repo "$$images/$${IMAGE:?must name one of images/}" \
 		--promote "$${DIGEST:?must be the digest that latest is to have}"

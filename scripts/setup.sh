@@ -20,7 +20,7 @@ test | e2e | bench)
     debian+=(libxml2-utils podman procps python3)
     conda+=(cosign crane dive oras syft uv)
     ;;&
-publish)
+e2e | publish)
     debian+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user-static)
     conda+=(cosign crane uv)
     ;;

@@ -13,7 +13,7 @@ on:
       image:
         description: The image that the digest belongs to
         type: choice
-        options: [toolbox, builder]
+        options: [toolbox, builder, workspace, launcher]
 
 permissions:
   contents: read
@@ -35,6 +35,8 @@ jobs:
     outputs:
       toolbox: ${{ steps.toolbox.outputs.image }}
       builder: ${{ steps.builder.outputs.image }}
+      workspace: ${{ steps.workspace.outputs.image }}
+      launcher: ${{ steps.launcher.outputs.image }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -54,6 +56,17 @@ jobs:
       - id: builder
         if: ${{ !inputs.digest }}
         run: make publish-builder
+
+      - id: workspace
+        if: ${{ !inputs.digest }}
+        run: make publish-workspace
+
+      - id: launcher
+        if: ${{ !inputs.digest }}
+        run: make publish-launcher
+        env:
+          WORKSPACE_IMAGE: ${{ steps.workspace.outputs.image }}
+          TOOLBOX_IMAGE: ${{ steps.toolbox.outputs.image }}
 
       - if: ${{ inputs.digest }}
         run: make promote

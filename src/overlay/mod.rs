@@ -23,6 +23,7 @@ use crate::image::{Annotations, Artifact, Image, Opened};
 use crate::layer::LayerWriter;
 use crate::platform::{Arch, Platform};
 use crate::progress::{self, Task};
+use crate::sandbox::check::Checker;
 use crate::text;
 use crate::transport::{ImageRef, Transports};
 use crate::workers::{self, lock};
@@ -35,6 +36,7 @@ pub struct Overlay<'a> {
     pub transports: &'a Transports,
     pub toolboxes: Toolboxes<'a>,
     pub writer: &'a LayerWriter,
+    pub checker: Checker,
     pub dry_run: bool,
 }
 
@@ -159,6 +161,7 @@ impl Overlay<'_> {
             return Ok(Status::Planned);
         }
 
+        self.checker.require_pass(artifact).context(|| target)?;
         self.transports.write(artifact, target, &[])?;
         Ok(Status::Written)
     }

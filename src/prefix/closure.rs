@@ -94,7 +94,11 @@ impl<'a> Closure<'a> {
         if excluded(&path) || destination.as_ref().is_some_and(excluded) {
             return;
         }
-        if let Some(destination) = destination.filter(|it| !self.rules.unmoved.covers(it)) {
+        // What is installed in the prefix goes in whole, and each file with its own origin.
+        let is_packaged = |path: &ImagePath| {
+            !self.rules.unmoved.covers(path) && !path.starts_with(&self.layout.prefix)
+        };
+        if let Some(destination) = destination.filter(is_packaged) {
             self.enqueue(path.clone(), entry, reason);
             return self.keep_target(&path, &destination);
         }

@@ -16,10 +16,8 @@ use serde::de::DeserializeOwned;
 
 pub use fit::stand_in;
 pub use label::{LABEL, Label, LabelledLayer, Role, Spec};
-pub use lay::{Laid, take_off};
 pub use record::{Change, FileRecord, Note, Reason, Record};
 
-use crate::digest::Digest;
 use crate::error::{Result, error};
 use crate::image::{Image, Layer};
 use crate::platform::Arch;
@@ -73,12 +71,6 @@ impl Toolbox {
             }
         }
         Ok(toolbox)
-    }
-
-    /// Differs whenever laying this toolbox over a base could give another image.
-    pub fn id(&self) -> Digest {
-        let layers: Vec<Digest> = self.layers.iter().map(|ours| ours.layer.digest()).collect();
-        Digest::of_json(&(&self.spec, self.arch, layers, Digest::of_hash(&self.outside)))
     }
 
     /// Whether laying it over a base needs the base's files, and not only its config.

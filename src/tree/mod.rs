@@ -18,7 +18,7 @@ pub use content::{Content, Patch};
 pub use glob::{Globs, find};
 pub use origin::{Ecosystem, Origin, Package};
 pub use scan::{Scan, read_host_entry};
-pub use view::{HostRoot, Traced, Union, View};
+pub use view::{HostRoot, Union, View};
 
 use crate::error::{Result, error};
 use crate::path::ImagePath;

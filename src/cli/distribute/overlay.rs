@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::Context;
 use crate::build::Builder;
+use crate::cli::execute::CheckFlag;
 use crate::cli::recipe_args::RecipeArgs;
 use crate::error::{Context as _, ErrorKind, Result, error};
 use crate::overlay::{self, Overlay, ResultsFile, Shard, Status, Template, Toolboxes};
@@ -49,6 +50,8 @@ pub struct Args {
     dry_run: bool,
     #[command(flatten)]
     recipe_args: RecipeArgs,
+    #[command(flatten)]
+    check: CheckFlag,
 }
 
 impl Args {
@@ -61,8 +64,9 @@ impl Args {
 
         let builder = self.recipe_args.builder(context)?;
         let (transports, writer) = (&builder.transports, &builder.writer);
+        let checker = self.check.checker(&transports.store)?;
         let toolboxes = self.toolboxes(&builder)?;
-        let overlay = Overlay { transports, toolboxes, writer, dry_run: self.dry_run };
+        let overlay = Overlay { transports, toolboxes, writer, checker, dry_run: self.dry_run };
         let outcomes = overlay.run(&jobs, context.jobs.map_or(overlay::DEFAULT_JOBS, usize::from));
 
         results.map_or(Ok(()), |file| file.finish(&outcomes))?;

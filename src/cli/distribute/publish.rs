@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::Context;
+use crate::cli::execute::CheckFlag;
 use crate::cli::recipe_args::RecipeArgs;
 use crate::digest::Digest;
 use crate::error::{Result, error};
@@ -28,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", value_parser = parse_repository)]
     repo: Repository,
     /// Build nothing, and move `latest` to this digest
-    #[arg(long, value_name = "DIGEST", conflicts_with_all = ["tag", "sign", "key"])]
+    #[arg(long, value_name = "DIGEST", conflicts_with_all = ["tag", "sign", "key", "check"])]
     promote: Option<Digest>,
     /// Use this base in place of the recipe's
     #[arg(long, value_name = "REF")]
@@ -53,6 +54,8 @@ pub struct Args {
     transparency_log: bool,
     #[command(flatten)]
     recipe_args: RecipeArgs,
+    #[command(flatten)]
+    check: CheckFlag,
 }
 
 impl Args {
@@ -75,7 +78,9 @@ impl Args {
 
         let builder = self.recipe_args.builder(context)?;
         let publisher = Publisher::connect(&builder.transports, &self.repo)?;
+        let checker = self.check.checker(&builder.transports.store)?;
         let built = builder.build(&recipe, self.base.as_ref(), &self.platform)?;
+        checker.require_pass(&built.artifact)?;
         let artifact = publish::annotate(built.artifact.images, &release.annotations(&recipe));
 
         publisher.publish(&artifact, release.tags(&self.tag), signer.as_ref())

@@ -122,8 +122,13 @@ impl Network {
         }
 
         let roots = if route == Route::Plain { Vec::new() } else { self.roots()? };
+        #[allow(
+            deprecated,
+            reason = "the other provider is a large C build, hard to cross-compile"
+        )]
+        let provider = rustls::crypto::ring::default_provider();
         let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+            .unversioned_rustls_crypto_provider(Arc::new(provider))
             .root_certs(RootCerts::from(roots))
             .disable_verification(self.insecure);
         let config = Agent::config_builder()

@@ -1,7 +1,7 @@
 //! `[[files]]`: the user's own, as they are.
 
-use super::project::{Project, assert_holds, files, require_root};
-use crate::harness::require;
+use super::project::{Project, assert_holds, files};
+use crate::harness::{require, require_root};
 use crate::look::fixture::tar;
 
 #[test]

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::project::{NOTE, Project, assert_holds, require_mirror, require_root};
+use super::project::{NOTE, Project, assert_holds, require_mirror};
+use crate::harness::require_root;
 use crate::look::fixture::{Image, Tar, column, tar};
 
 const AGENT: &str = "base = 'oci:base'

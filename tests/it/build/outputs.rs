@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::project::{NOTE, Project, assert_holds, blob_of, files, require_mirror, require_root};
-use crate::harness::require;
+use super::project::{NOTE, Project, assert_holds, blob_of, files, require_mirror};
+use crate::harness::{require, require_root};
 use crate::look::fixture::{column, noise, tar};
 
 #[test]

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::project::{Project, assert_holds, require_root};
+use super::project::{Project, assert_holds};
 use crate::harness::bases::Base;
 use crate::harness::registry::make_certificates;
 use crate::harness::toolbox::toolbox;
-use crate::harness::{Case, OHPACK, Ran, project, require, run};
+use crate::harness::{Case, OHPACK, Ran, project, require, require_root, run};
 
 pub const EXERCISE: &str = include_str!("exercise.sh");
 pub const TOOLS: [&str; 4] = ["tmux", "git", "python", "chromium"];

@@ -20,16 +20,6 @@ macro_rules! require_mirror {
 }
 pub(super) use require_mirror;
 
-/// Leaves a test that needs more than one user.
-macro_rules! require_root {
-    () => {
-        if !rustix::process::geteuid().is_root() {
-            return $crate::harness::skip("root");
-        }
-    };
-}
-pub(super) use require_root;
-
 pub struct Project(Case);
 
 impl Project {

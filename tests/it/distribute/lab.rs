@@ -6,6 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+pub use crate::harness::NATIVE;
 use crate::harness::registry::{PASSWORD, auth_field};
 use crate::harness::{Case, OHPACK, Ran, run};
 
@@ -123,8 +124,6 @@ impl Lab {
         std::fs::remove_dir_all(&self.cache).unwrap();
     }
 }
-
-pub const NATIVE: &str = if cfg!(target_arch = "aarch64") { "linux/arm64" } else { "linux/amd64" };
 
 /// Text that hardly compresses.
 pub fn noise(seed: &str) -> String {

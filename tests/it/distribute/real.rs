@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::lab::{Lab, NATIVE, column};
 use super::publish::confine_cosign;
 use crate::harness::bases::Base;
-use crate::harness::registry::{PASSWORD, Registry, USER};
+use crate::harness::registry::{PASSWORD, Registry, USER, make_certificates};
 use crate::harness::{Case, OHPACK, Ran, project, require};
 
 /// Runs a target of the workflows with the binary under test, in place of a release build.
@@ -125,6 +125,23 @@ fn the_toolbox_runs_on_bases_that_were_never_read() {
 
 #[test]
 #[ignore]
+fn the_agent_server_fits_itself_to_bases_that_were_never_read() {
+    require!("docker-registry", "crane", "skopeo", "runc", "micromamba", "uv");
+    let (lab, registry) = (Lab::around(Case::with_shared_cache()), Registry::open());
+    let (recipe, toolbox) = (project("recipes/agent-server.toml"), registry.name("agent-server"));
+    lab.ohpack(&format!("build {recipe:?} --set fit=start -o {toolbox}")).ok();
+
+    // With these the image's own entrypoint does the fitting, and not `run`.
+    let capabilities = "--cap-add CHOWN,DAC_OVERRIDE,SETGID,SETUID";
+    for image in overlay_unread(&lab, &registry, &toolbox) {
+        assert!(
+            lab.ohpack(&format!("run {image} {capabilities} -- --help")).ok().contains("--port")
+        );
+    }
+}
+
+#[test]
+#[ignore]
 fn the_published_builder_has_its_programs() {
     require!("docker-registry", "openssl", "make", "micromamba", "mmdebstrap", "runc");
     let lab = Lab::around(Case::with_shared_cache());
@@ -138,6 +155,32 @@ fn the_published_builder_has_its_programs() {
     let image = registry.name("some-team/ohpack/builder");
     lab.ohpack(&format!("check --ca-file ca.pem {image}")).ok();
     assert!(lab.ohpack(&format!("run --ca-file ca.pem {image}")).ok().contains("overlay"));
+}
+
+#[test]
+#[ignore]
+fn the_published_launcher_names_the_workspace_and_the_toolbox_by_digest() {
+    require!("docker-registry", "make", "crane", "micromamba", "mmdebstrap", "runc");
+    let (lab, registry) = (Lab::around(Case::with_shared_cache()), Registry::open());
+    make_certificates(&lab);
+    let publish = |image: &str, exports: &str, flags: &str| {
+        let flags = format!("'PUBLISH_FLAGS=--platform={NATIVE} {flags}'");
+        make(&lab, &registry, exports, &format!("publish-{image} SIGN= {flags}")).ok()
+    };
+
+    lab.sh("git init -q -b main kit; git -C kit -c user.name=a -c user.email=a@b commit -qm a --allow-empty")
+        .ok();
+    let kits = ["zsh-kit", "codex-kit"]
+        .map(|kit| format!("--set=git.{kit}.url=file://{}", lab.path("kit").display()));
+    let flags = format!("--base={} {}", Base::Trixie.reference(), kits.join(" "));
+    let workspace = publish("workspace", "", &flags);
+
+    let exports = format!("export WORKSPACE_IMAGE={} TOOLBOX_IMAGE=tools", workspace.trim());
+    let launcher = publish("launcher", &exports, &format!("--set=program.0.from={OHPACK} --check"));
+    let variables = lab.sh(&format!("crane config {}", launcher.trim())).ok();
+    assert!(workspace.contains("/workspace@sha256:"), "{workspace}");
+    assert!(variables.contains(&format!("CODEX_ENV_IMAGE={}", workspace.trim())), "{variables}");
+    assert!(variables.contains("OHPACK_TOOLBOX_IMAGE=tools"), "{variables}");
 }
 
 #[test]

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
-use super::lab::{Lab, require_root};
+use super::lab::Lab;
 use crate::harness::bases::Base;
-use crate::harness::{Ran, require};
+use crate::harness::registry::Registry;
+use crate::harness::{NATIVE, Ran, require, require_root};
 
 const PASSING: &str = "[[check]]\nname = 'sum'\nrun = ['expr', '6', '*', '7']\nexpect = '42'\n";
 const FAILING: &str =
@@ -91,6 +92,26 @@ fn nothing_that_fails_is_written() {
     build(&lab, PASSING, "--check").says(&["6 passed"]).ok();
     lab.ohpack("check oci:image").ok();
     lab.ohpack("check oci:base").fails_with(&["no toolbox"]);
+}
+
+#[test]
+fn overlay_and_publish_tag_nothing_that_fails() {
+    require!("runc", "umoci", "musl-gcc", "docker-registry");
+    let (lab, registry) = (lab(""), Registry::open());
+    lab.sh("cp -r base broken; umoci insert --rootless --image broken:base --whiteout /bin/expr")
+        .ok();
+    lab.write("bases", "oci:base:base\noci:broken:base\n");
+    build(&lab, PASSING, "").ok();
+
+    let to = registry.name("{name}");
+    lab.ohpack(&format!("overlay oci:image --bases bases --to {to} --check")).fails_with(&["sum:"]);
+    let publish = format!("publish . --repo {} --revision c0ffee0 --check", registry.name("app"));
+    let publish = format!("{publish} --platform {NATIVE}");
+    lab.ohpack(&format!("{publish} --base oci:broken")).fails_with(&["sum:"]);
+
+    assert_eq!(registry.count("PUT", "/manifests/"), 1);
+    assert_eq!(registry.count("PUT", "/v2/base/manifests/"), 1);
+    lab.ohpack(&publish).says(&["6 passed"]).ok();
 }
 
 #[test]

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::lab::{Lab, require_root, stopped};
+use super::lab::{Lab, stopped};
 use crate::harness::bases::Base;
-use crate::harness::{Ran, require, run};
+use crate::harness::{Ran, require, require_root, run};
 
 fn python(lab: &Lab, flags: &str, code: &str) -> Ran {
     let mut command = lab.command(&format!("run {} --json {flags}", Base::Bullseye.reference()));

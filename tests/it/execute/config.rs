@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::lab::{Lab, require_root, stopped};
+use super::lab::{Lab, stopped};
 use crate::harness::bases::Base;
-use crate::harness::{project, require, run};
+use crate::harness::{project, require, require_root, run};
 
 const TEMPLATE: &str = "<template>base</template>";
 const TIMEOUT: &str = "<timeout_ms>1500</timeout_ms>";

@@ -1,9 +1,9 @@
 //! The same behaviour through the API of Podman and of Docker.
 
-use super::lab::{Lab, require_root};
+use super::lab::Lab;
 use super::server::Server;
 use super::{cleanup, limits, run};
-use crate::harness::require;
+use crate::harness::{require, require_root};
 
 fn runs(lab: &Lab) {
     run::streams_and_status_are_the_commands(lab);

@@ -28,16 +28,6 @@ pub struct Lab {
     service: Option<Background>,
 }
 
-/// Leaves a test unless it can make cgroups, as limits need.
-macro_rules! require_root {
-    () => {
-        if !rustix::process::geteuid().is_root() {
-            return $crate::harness::skip("root");
-        }
-    };
-}
-pub(super) use require_root;
-
 impl Lab {
     pub fn runc() -> Self {
         Self::runc_in(Case::new())

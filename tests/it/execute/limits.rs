@@ -2,9 +2,9 @@
 
 use std::process::Stdio;
 
-use super::lab::{Background, Lab, eventually, is_running, require_root, stopped};
+use super::lab::{Background, Lab, eventually, is_running, stopped};
 use super::run::on_runc;
-use crate::harness::require;
+use crate::harness::{require, require_root};
 
 pub fn an_endless_loop_ends_with_all_that_it_started(lab: &Lab) {
     let child =

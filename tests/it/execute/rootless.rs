@@ -2,9 +2,9 @@
 
 use std::os::unix::process::CommandExt;
 
-use super::lab::{Lab, require_root, stopped};
+use super::lab::{Lab, stopped};
 use crate::harness::bases::Base;
-use crate::harness::{OHPACK, Ran, require, run};
+use crate::harness::{OHPACK, Ran, require, require_root, run};
 
 /// Nobody's, so that no other process counts towards its limits.
 const USER: u32 = 64_123;

@@ -7,9 +7,9 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use super::lab::{Lab, require_root, stopped};
+use super::lab::{Lab, stopped};
 use crate::harness::bases::Base;
-use crate::harness::{OHPACK, require, run};
+use crate::harness::{OHPACK, require, require_root, run};
 
 pub fn streams_and_status_are_the_commands(lab: &Lab) {
     let mut command = lab.command("-q run IMAGE -- sh -c 'cat; echo \"$1\" >&2; exit 7' - '$x y'");
@@ -95,7 +95,7 @@ macro_rules! on_runc {
             $(#[test]
             fn $scenario() {
                 $crate::harness::require!("runc", "umoci", "musl-gcc");
-                $crate::execute::lab::require_root!();
+                $crate::harness::require_root!();
                 super::$scenario(&super::Lab::runc());
             })+
         }

@@ -3,10 +3,10 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::lab::{Lab, eventually, is_running, require_root};
+use super::lab::{Lab, eventually, is_running};
 use super::run::on_runc;
 use super::server::Server;
-use crate::harness::{Case, require};
+use crate::harness::{Case, require, require_root};
 
 const BUSYBOX: &str = "--template base=IMAGE";
 

@@ -15,6 +15,8 @@ use serde_json::Value;
 
 pub const OHPACK: &str = env!("CARGO_BIN_EXE_ohpack");
 
+pub const NATIVE: &str = if cfg!(target_arch = "aarch64") { "linux/arm64" } else { "linux/amd64" };
+
 /// Leaves a test early, loudly, unless all the programs are installed. In CI it fails instead.
 macro_rules! require {
     ($($program:expr),+) => {
@@ -24,6 +26,16 @@ macro_rules! require {
     };
 }
 pub(crate) use require;
+
+/// Leaves a test that needs cgroups, mounts or more than one user.
+macro_rules! require_root {
+    () => {
+        if !rustix::process::geteuid().is_root() {
+            return $crate::harness::skip("root");
+        }
+    };
+}
+pub(crate) use require_root;
 
 pub fn installed(program: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
