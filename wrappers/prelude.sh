@@ -9,7 +9,7 @@ oh_exec() {
     for oh_pair in $oh_given; do
         case ${oh_pair%%=*} in
         "$oh_pair" | '') ;;
-        [0-9]* | *[!A-Za-z0-9_]* | _ | IFS | OLDPWD | OPTIND | PATH | PPID | PS[124] | PWD | SHLVL | LINENO | RANDOM)
+        [0-9]* | *[!A-Za-z0-9_]* | _ | oh_* | IFS | OLDPWD | OPTIND | PATH | PPID | PS[124] | PWD | SHLVL | LINENO | RANDOM)
             set -- "$oh_pair" "$@"
             ;;
         esac

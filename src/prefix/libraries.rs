@@ -97,16 +97,16 @@ impl Closure<'_> {
         assembly: &mut Assembly,
     ) -> Result<()> {
         let (directory, name) = (library.path.parent(), library.path.name());
+        let real_directory = self.view.trace(&directory).map_or(directory.clone(), |it| it.real);
         self.keep(&library.path, reason);
 
         // The loader chooses between builds for newer processors when the program starts.
-        let variants = self.view.below(&directory.join("glibc-hwcaps"));
+        let variants = self.view.below(&real_directory.join("glibc-hwcaps"));
         for (variant, _) in variants.iter().filter(|(path, _)| path.name() == name) {
             self.keep(variant, &Reason::Companion { by: self.layout.place(&library.real) });
         }
 
         let searched = self.layout.library_directories();
-        let real_directory = self.view.trace(&directory).map_or(directory.clone(), |it| it.real);
         let place = self.layout.place(&real_directory);
         let still_found = match library.route {
             Route::Direct => true,

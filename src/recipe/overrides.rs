@@ -36,7 +36,8 @@ fn assign(text: &str, key: &str, value: Value) -> Result<String> {
 
 /// An entry of an array is chosen by its `name`, or by its position from 0.
 fn descend<'a>(item: &'a mut Item, step: &str) -> Result<&'a mut Item> {
-    let found = if item.is_array_of_tables() || item.is_array() {
+    let is_absent_list = item.is_none() && step.parse::<usize>().is_ok();
+    let found = if item.is_array_of_tables() || item.is_array() || is_absent_list {
         let mut entries = (0..).map_while(|index| item.get(index));
         let named = entries.position(|it| it.get("name").and_then(Item::as_str) == Some(step));
         named.or(step.parse().ok()).and_then(|index| item.get_mut(index))

@@ -42,6 +42,11 @@ impl Source {
         self.error_in(self.span_of(key), error)
     }
 
+    /// The value of a dotted key, as it is written.
+    pub fn spelling(&self, key: &str) -> &str {
+        self.span_of(key).map_or("", |span| &self.text[span])
+    }
+
     /// The value's span, or else that of the nearest table above it.
     fn span_of(&self, key: &str) -> Option<Range<usize>> {
         let document = toml_edit::Document::parse(&self.text).ok()?;

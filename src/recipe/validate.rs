@@ -93,8 +93,10 @@ impl Rules<'_> {
             let key = format!("files.{index}");
             self.require(given == 1, &key, "give exactly one of `from`, `text` and `concatenate`")?;
             self.absolute(&files.to, format!("{key}.to"))?;
-            let octal = files.mode.is_none_or(|mode| mode <= 0o7777 && mode & 0o400 != 0);
-            self.require(octal, format!("{key}.mode"), "write a mode in octal, such as 0o755")?;
+            let key = format!("{key}.mode");
+            let is_octal = || self.fragment.source.spelling(&key).starts_with("0o");
+            let octal = files.mode.is_none_or(|mode| mode <= 0o7777 && is_octal());
+            self.require(octal, &key, "write a mode in octal, such as 0o755")?;
         }
         for (index, program) in document.program.iter().enumerate() {
             self.in_prefix(program.to.as_deref(), format!("program.{index}.to"))?;

@@ -18,7 +18,7 @@ pub fn read(
     packages: &dyn View,
     store: &Store,
 ) -> Result<Tree> {
-    let origin = Origin::named(fragment.line(format_args!("[[files]] to {}", files.to)));
+    let origin = Origin::named(fragment.line(describe(files)));
     let mut tree = Tree::default();
     let mut add =
         |bytes: Vec<u8>| tree.insert(ImagePath::new(&files.to), Entry::file(bytes, 0o644, &origin));
@@ -34,6 +34,14 @@ pub fn read(
             .for_each(|it| it.attributes.mode = mode);
     }
     Ok(tree)
+}
+
+/// The image remembers these words, so they hold no directory of the host.
+fn describe(files: &Files) -> String {
+    match files.from.as_ref().and_then(|from| Path::new(from).file_name()) {
+        Some(name) => format!("[[files]] from {} to {}", name.display(), files.to),
+        None => format!("[[files]] to {}", files.to),
+    }
 }
 
 fn scan(from: &Path, files: &Files, origin: &Arc<Origin>, store: &Store) -> Result<Tree> {

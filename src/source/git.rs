@@ -72,10 +72,19 @@ impl Repository {
         let work = fetcher.store().scratch()?;
         let run = |arguments: &[&str]| git(&self.url, work.path(), arguments);
 
-        run(&["init", "--quiet", "--template="])?;
+        run(&INIT)?;
         // Not every server hands out a commit by its name alone.
         run(&["fetch", "--quiet", "--depth=1", REMOTE, &self.commit])
             .or_else(|_| run(&FETCH_ALL))?;
+        run(&["cat-file", "-e", &self.commit]).map_err(|_| {
+            error!(
+                NotFound,
+                "{} has no commit {}",
+                without_credentials(&self.entry.url),
+                self.commit
+            )
+            .help("check `ref`; if the commit is a lock's, run `ohpack lock --update`")
+        })?;
         run(&["checkout", "--quiet", "--detach", &self.commit])?;
         if work.join(".gitmodules").exists() {
             crate::progress::warn(format_args!(
@@ -137,6 +146,7 @@ impl Repository {
     }
 }
 
+const INIT: [&str; 4] = ["init", "--quiet", "--template=", "--object-format=sha1"];
 const FETCH_ALL: [&str; 5] =
     ["fetch", "--quiet", REMOTE, "+refs/heads/*:refs/all/heads/*", "+refs/tags/*:refs/all/tags/*"];
 
@@ -144,7 +154,7 @@ fn commit_of(url: &str, reference: &str, work: &Path) -> Result<String> {
     if is_commit(reference) {
         return Ok(reference.to_owned());
     }
-    git(url, work, &["init", "--quiet", "--template="])?;
+    git(url, work, &INIT)?;
     let listed = git(url, work, &["ls-remote", REMOTE, reference, &format!("{reference}^{{}}")])?;
     let find =
         |name: String| listed.lines().find_map(|line| line.strip_suffix(&name)?.strip_suffix('\t'));
@@ -179,7 +189,12 @@ fn git(url: &str, directory: &Path, arguments: &[&str]) -> Result<String> {
         ("core.autocrlf", "false"),
         ("core.symlinks", "true"),
         ("core.hooksPath", "/dev/null"),
+        ("core.eol", "lf"),
+        ("core.attributesFile", "/dev/null"),
+        ("core.splitIndex", "false"),
+        ("feature.manyFiles", "false"),
         ("index.version", "2"),
+        ("pack.indexVersion", "2"),
     ];
     settings.extend(fixed.map(|(key, value)| (key.to_owned(), value.to_owned())));
     settings.extend(authorization(url));

@@ -56,7 +56,15 @@ pub fn files(fetcher: Fetcher, image: &Image, entry: &FromImage) -> Result<Tree>
     for (path, entry) in Pack::stack(&packs, &origin) {
         tree.insert(path, entry)?;
     }
-    Ok(tree)
+
+    let is_toolbox = |path: &&String| tree.contains(&Record::directory(&ImagePath::new(path)));
+    match (entry.paths.iter().find(is_toolbox), &entry.to) {
+        (Some(prefix), Some(to)) if ImagePath::new(prefix) != ImagePath::new(to) => {
+            Err(error!(Recipe, "the toolbox at {prefix} cannot work at {to}")
+                .help("leave `to` out, or build that toolbox with the other `prefix`"))
+        }
+        _ => Ok(tree),
+    }
 }
 
 /// The entry's `paths`, each with the note that it is to carry. Files that came with a toolbox of

@@ -48,8 +48,10 @@ impl<'a> Client<'a> {
             return Err(error!(Source, "the keyring {} is missing", keyring.display())
                 .help("install the distribution's archive keyring, or set `keyring` under [apt]"));
         }
+        let keys = fs_err::read(keyring)?;
+        self.trust(&keys)?;
         // Lists that one keyring verified must not pass for another's.
-        let keys = Digest::of(fs_err::read(keyring)?);
+        let keys = Digest::of(keys);
         let state =
             self.store.state("apt-1", &Digest::of_json(&(arch, self.sources(&[]), keys)))?;
         fs_err::create_dir_all(state.path.join("lists/partial"))?;
@@ -83,6 +85,14 @@ impl<'a> Client<'a> {
         let size = text::size(blobs.iter().map(|blob| blob.size).sum());
         task.finish(format_args!("{} packages, {size}", pins.len()));
         Ok(blobs)
+    }
+
+    /// apt tells a keyring's format by its name, and cannot be given a path that has a space.
+    fn trust(&self, keys: &[u8]) -> Result<()> {
+        let is_armoured = keys.trim_ascii_start().starts_with(b"-----BEGIN");
+        let name = if is_armoured { "keys/mirror.asc" } else { "keys/mirror.gpg" };
+        fs_err::create_dir_all(self.private.join("keys"))?;
+        Ok(fs_err::write(self.private.join(name), keys)?)
     }
 
     /// Leaves out the updates or the fixes if the mirror has no such suite.
@@ -197,16 +207,10 @@ impl<'a> Client<'a> {
 
     fn sources(&self, absent: &[String]) -> String {
         let components = self.archive.suite.components.join(" ");
-        let keyring =
-            self.archive.keyring.display().to_string().replace('%', "%25").replace(' ', "%20");
         let pockets =
             self.archive.pockets().into_iter().filter(|(_, suite)| !absent.contains(suite));
-        let line = |(mirror, suite)| {
-            format!(
-                "deb [signed-by={keyring}] {} {suite} {components}\n",
-                without_credentials(mirror)
-            )
-        };
+        let line =
+            |(mirror, suite)| format!("deb {} {suite} {components}\n", without_credentials(mirror));
         pockets.map(line).collect()
     }
 
@@ -225,7 +229,7 @@ impl<'a> Client<'a> {
             Dir::Etc {{ main "{private}/none"; parts "{private}/empty"; netrc "{private}/auth.conf";
                 sourcelist "{private}/sources.list"; sourceparts "{private}/empty";
                 preferences "{private}/none"; preferencesparts "{private}/empty";
-                trusted "{private}/none"; trustedparts "{private}/empty"; }};
+                trusted "{private}/none"; trustedparts "{private}/keys"; }};
             Dir::State "{private}"; Dir::State::status "{private}/status"; Dir::Log "{private}";
             Dir::Cache "{private}"; Dir::Cache::archives "{private}/empty"; Dir::Cache::srcpkgcache "";
             APT {{ Architecture "{arch}"; Architectures {{ "{arch}"; }}; Sandbox::User "root";
@@ -240,7 +244,8 @@ impl<'a> Client<'a> {
     fn logins(&self) -> String {
         let login = |mirror: &str| {
             let url = url::Url::parse(mirror).ok().filter(|url| !url.username().is_empty())?;
-            let (user, password) = (url.username(), url.password().unwrap_or_default());
+            let [user, password] =
+                [url.username(), url.password().unwrap_or_default()].map(unescape_url);
             Some(format!(
                 "machine {} login {user} password {password}\n",
                 without_credentials(mirror)

@@ -90,7 +90,7 @@ fn an_armoured_keyring_works_under_any_name() {
 fn a_package_that_differs_from_its_hash_is_refused() {
     require_mirror!();
     let project = Project::with_mirror(GREETING);
-    project.sh("sed -i 's/^1.0$/6.6/' mirror/pool/trixie/greeting_1.0_all.deb").ok();
+    project.sh("sed -i 's/\\x001.0$/\\x006.6/' mirror/pool/trixie/greeting_1.0_all.deb").ok();
     project.refuses("", &["greeting 1.0", "Hash Sum mismatch"]);
 }
 

@@ -172,7 +172,7 @@ fn oh_init_can_run_twice_hands_over_and_reports_a_failure() {
     }
     run(&format!("{AS_AN_ENGINE} -- sh -c 'exit 7'")).exits(7);
     run(&format!("{AS_AN_ENGINE} -- nonesuch")).exits(127).says(&["nonesuch"]);
-    run("--user 4242 -- sh -c 'echo started'").fails_with(&["oh-init: cannot", "as root"]);
+    run(&format!("{AS_AN_ENGINE} --user 4242 -- true")).fails_with(&["oh-init: cannot", "as root"]);
 }
 
 #[test]
