@@ -1,5 +1,7 @@
 //! Putting the prefix together, one origin after another.
 
+use serde::{Deserialize, Serialize};
+
 use super::environments;
 use super::plan::Plan;
 use super::verbatim::{self, Kind, Verbatim};
@@ -17,6 +19,21 @@ pub struct Assembled {
     pub spec: Spec,
     pub parts: Vec<Part>,
     pub outside: Tree,
+    pub remarks: Remarks,
+}
+
+/// What the user is told of the prefix, whether it is assembled or reused.
+#[derive(Serialize, Deserialize)]
+pub struct Remarks {
+    warnings: Vec<String>,
+    notes: Vec<String>,
+}
+
+impl Remarks {
+    pub fn print(&self) {
+        self.warnings.iter().for_each(progress::warn);
+        self.notes.iter().for_each(progress::note);
+    }
 }
 
 struct Assembler<'a> {
@@ -104,9 +121,9 @@ impl<'a> Assembler<'a> {
         self.place_verbatim(Kind::Files)?;
         let spec = self.add_wrappers()?;
 
-        self.assembly.warnings.iter().for_each(progress::warn);
+        let remarks = Remarks { warnings: self.assembly.warnings.clone(), notes: Vec::new() };
         let (parts, outside) = self.assembly.finish();
-        Ok(Assembled { spec, parts, outside })
+        Ok(Assembled { spec, parts, outside, remarks })
     }
 
     fn place_verbatim(&mut self, kind: Kind) -> Result<()> {

@@ -14,20 +14,21 @@ const LARGE: u64 = 16 << 20;
 /// Past this many layers of one kind, such as `files`, the rest of that kind join the last.
 const MAX_OF_A_KIND: usize = 8;
 
+/// `hidden` is a directory whose contents in lower layers the first of these hides.
 pub fn write_layers(
     parts: Vec<Part>,
     prefix: &ImagePath,
+    mut hidden: Option<&ImagePath>,
     writer: &LayerWriter,
 ) -> Result<Vec<PrefixLayer>> {
     let mut layers = Vec::new();
-    for (index, Part { name, mut tree, notes, .. }) in group(parts)?.into_iter().enumerate() {
+    for Part { name, mut tree, notes, .. } in group(parts)? {
         let record =
             serde_json::to_vec(&Record::new(&name, &tree, &notes)).expect("records are plain data");
         let path = Record::directory(prefix).join(format!("{name}.json"));
         tree.replace(path, Entry::file(record, 0o644, &Origin::named("ohpack")))?;
 
-        // The lowest layer hides any older prefix that the base holds.
-        let written = writer.write(&name, &tree, (index == 0).then_some(prefix))?;
+        let written = writer.write(&name, &tree, hidden.take())?;
         layers.push(PrefixLayer { name, layer: Layer::from(&written), cached: written.cached });
     }
     Ok(layers)

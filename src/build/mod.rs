@@ -5,6 +5,7 @@ mod cut;
 mod environments;
 mod output;
 mod plan;
+mod reuse;
 mod summary;
 mod verbatim;
 
@@ -24,7 +25,9 @@ use crate::source::{self, Fetcher};
 use crate::toolbox::Toolbox;
 use crate::transport::{ImageRef, Transports};
 use crate::{progress, staging};
+use assemble::Assembled;
 use plan::Plan;
+use reuse::Reuse;
 
 #[derive(Clone)]
 pub struct Builder {
@@ -116,9 +119,21 @@ impl Builder {
         let plan = Plan::resolve(recipe, fetcher)?;
         fetcher.pins.check_all_used(fetcher.arch)?;
 
-        let assembled = assemble::assemble(&plan, fetcher)?;
-        let layers = cut::write_layers(assembled.parts, &recipe.prefix, &self.writer)?;
-        Ok(Toolbox { spec: assembled.spec, arch: fetcher.arch, layers, outside: assembled.outside })
+        let reuse = Reuse::of(&plan, fetcher, &self.writer)?;
+        if let Some(toolbox) = reuse.as_ref().map(Reuse::recall).transpose()?.flatten() {
+            return Ok(toolbox);
+        }
+
+        let Assembled { spec, parts, outside, remarks } = assemble::assemble(&plan, fetcher)?;
+        remarks.print();
+        let shared = reuse.as_ref().map(|it| it.shared_directories(&parts)).unwrap_or_default();
+        // The lowest layer hides any older prefix that the base holds.
+        let prefix = &recipe.prefix;
+        let layers = cut::write_layers(parts, prefix, Some(prefix), &self.writer)?;
+
+        let toolbox = Toolbox { spec, arch: fetcher.arch, layers, outside };
+        reuse.map_or(Ok(()), |reuse| reuse.keep(&toolbox, remarks, shared))?;
+        Ok(toolbox)
     }
 
     fn pins(&self, recipe: &Recipe) -> Result<Pins> {

@@ -7,12 +7,14 @@ use crate::error::Result;
 use crate::path::ImagePath;
 use crate::prefix::{Assembly, wrappers};
 use crate::recipe::Fragment;
+use crate::recipe::document::Files;
 use crate::source::{self, Fetcher};
 use crate::toolbox::{Note, Reason};
 use crate::tree::{Entry, Tree};
 
 /// Of the layers that hold such files.
-pub const NAMES: [&str; 3] = ["from-image", "repository", "files"];
+pub const NAMES: [&str; 3] = ["from-image", "repository", FILES];
+pub const FILES: &str = "files";
 
 pub struct Verbatim<'a> {
     pub fragment: &'a Fragment,
@@ -52,8 +54,26 @@ pub fn read_all<'a>(
         let tree = entry.value.tree(fetcher).map_err(entry.fragment.blame(&entry.key))?;
         all.push(Verbatim::new(&entry.fragment, Kind::Repository, entry.key.clone(), tree));
     }
+    all.extend(read_files(plan, fetcher, packages, |_| true)?);
+    Ok(all)
+}
+
+/// The `[[files]]` that are no part of a tool's layer, and need no package.
+pub fn read_own<'a>(plan: &'a Plan, fetcher: Fetcher) -> Result<Vec<Verbatim<'a>>> {
+    let is_outside = |to: &str| !ImagePath::new(to).starts_with(&plan.layout.prefix);
+    let is_own = |it: &Files| it.from.is_some() || (it.text.is_some() && is_outside(&it.to));
+    read_files(plan, fetcher, &Tree::default(), is_own)
+}
+
+fn read_files<'a>(
+    plan: &'a Plan,
+    fetcher: Fetcher,
+    packages: &Tree,
+    wanted: impl Fn(&Files) -> bool,
+) -> Result<Vec<Verbatim<'a>>> {
+    let mut all = Vec::new();
     for fragment in &plan.recipe.fragments {
-        for (index, files) in fragment.document.files.iter().enumerate() {
+        for (index, files) in fragment.document.files.iter().enumerate().filter(|it| wanted(it.1)) {
             let key = format!("files.{index}.from");
             let tree = source::files::read(fragment, files, packages, fetcher.store())
                 .map_err(fragment.blame(&key))?;

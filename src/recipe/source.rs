@@ -90,6 +90,13 @@ impl Source {
 
 /// Turns serde's "unknown field `x`, expected one of `a`, `b`" into a message and a suggestion.
 fn explain(message: &str) -> (String, Option<String>) {
+    if let Some(found) = message.strip_suffix(", expected a sequence") {
+        let help = match found.ends_with("map") {
+            true => "an entry of a list has double brackets, as in [[files]]",
+            false => r#"write it in brackets, as in ["bash", "-l"]"#,
+        };
+        return ("this must be a list".into(), Some(help.into()));
+    }
     let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
     let noun = match message {
         _ if message.starts_with("unknown field") => "key",

@@ -21,6 +21,7 @@ const LITTER: [&str; 7] =
 pub struct Local {
     pub name: String,
     pub requires: Vec<String>,
+    pub key: Digest,
     pub pack: Pack,
 }
 
@@ -58,7 +59,7 @@ impl Local {
         let requires = installed::fields(&metadata, "Requires-Dist")
             .filter_map(|it| with_extras(it, &local.extras))
             .collect();
-        Ok(Self { name, requires, pack })
+        Ok(Self { name, requires, key, pack })
     }
 }
 

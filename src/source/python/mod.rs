@@ -104,6 +104,11 @@ impl Packages {
         Ok([dependencies, own])
     }
 
+    /// One digest for each local package, of all that it was built from.
+    pub fn local_builds(&self) -> impl Iterator<Item = Digest> {
+        self.locals.iter().map(|local| local.key)
+    }
+
     /// Takes out of conda's environment the Python packages that these replace.
     pub fn displace(&self, conda: &mut Environment, python: &Interpreter) {
         let conda = &mut conda.tree;

@@ -12,9 +12,7 @@ with DockerWorkspace(server_image=sys.argv[1]) as workspace:
 "#;
 
 fn start_and_run(case: &Case, image: &str, command: &str) -> String {
-    let mut client = case.command(client_python());
-    client.env("LITELLM_LOCAL_MODEL_COST_MAP", "True");
-    run(client.args(["-c", CLIENT, image, command])).ok()
+    run(client_python(case).args(["-c", CLIENT, image, command])).ok()
 }
 
 #[test]

@@ -16,8 +16,7 @@ const JOBS: [(&str, &str, &str); 4] = [
     ("release", "Version 2.0", "Write release notes"),
 ];
 
-fn example(case: &Case, python: impl AsRef<std::ffi::OsStr>) -> Command {
-    let mut command = case.command(python);
+fn example(mut command: Command) -> Command {
     command.arg(project("recipes/ghostwriter/example.py")).env_remove("LLM_MODEL");
     command
 }
@@ -28,7 +27,7 @@ fn the_example_says_plainly_that_there_is_no_engine() {
     let case = Case::new();
     let nowhere = format!("unix://{}", case.path("absent.sock").display());
 
-    let ran = run(example(&case, "python3").env("DOCKER_HOST", nowhere));
+    let ran = run(example(case.command("python3")).env("DOCKER_HOST", nowhere));
 
     ran.fails_with(&["Docker is not available"]);
     assert!(!ran.stderr.contains("Traceback"), "{}", ran.stderr);
@@ -42,7 +41,7 @@ fn docker_gives_four_writing_jobs_a_workspace_each() {
     let image = load(&case, "recipes/ghostwriter/ohpack.toml", Base::Scratch);
 
     let flags = ["--image", &image.name, "--out", "drafts"];
-    let said = run(example(&case, client_python()).args(flags)).ok();
+    let said = run(example(client_python(&case)).args(flags)).ok();
 
     for (job, title, prompt) in JOBS {
         let alone = format!("{job}: its /workspace holds {job}/draft.md");

@@ -7,7 +7,6 @@ mod inside;
 mod openhands;
 mod python;
 
-use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::Value;
@@ -47,8 +46,16 @@ impl Drop for Loaded {
     }
 }
 
+/// OpenHands' client asks for 65,536 open files, which a machine with a lower hard limit refuses.
+/// This `docker` asks for that limit instead, and changes nothing else.
+const WITHIN_THE_HARD_LIMIT: &str = r#"#!/bin/bash
+most=$(ulimit -Hn)
+[[ $most != unlimited ]] && ((most < 65536)) || most=65536
+PATH=${PATH#*:} exec docker "${@/#nofile=65536:65536/nofile=$most:$most}"
+"#;
+
 /// A Python on the host that has OpenHands' client.
-pub fn client_python() -> PathBuf {
+pub fn client_python(case: &Case) -> Command {
     let done = once("openhands-client.done", |done| {
         let script = r#"rm -rf "$1"
             micromamba create -qy -p "$1" --override-channels -c conda-forge python=3.12
@@ -56,5 +63,11 @@ pub fn client_python() -> PathBuf {
         run(Command::new("sh").args(["-ec", script, "sh"]).arg(done.with_extension(""))).ok();
         std::fs::write(done, "").unwrap();
     });
-    done.with_extension("").join("bin/python")
+    case.write("bin/docker", WITHIN_THE_HARD_LIMIT);
+    case.sh("chmod +x bin/docker").ok();
+
+    let mut python = case.command(done.with_extension("").join("bin/python"));
+    let path = format!("{}:{}", case.path("bin").display(), std::env::var("PATH").unwrap());
+    python.env("PATH", path).env("LITELLM_LOCAL_MODEL_COST_MAP", "True");
+    python
 }

@@ -16,5 +16,6 @@ mod portability;
 mod programs;
 mod project;
 mod recipes;
+mod reuse;
 mod server;
 mod wrappers;
