@@ -18,7 +18,8 @@ test: setup-test
 e2e: setup-e2e
 	cargo test --locked --test it -- --ignored
 
-bench: setup-bench release
+bench: setup-bench
+	cargo build --locked --release --bin ohpack --example floor
 	@status=0; for bench in $(BENCHES); do bash $$bench || status=1; done; exit $$status
 
 install:

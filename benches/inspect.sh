@@ -59,4 +59,4 @@ figure "inspect: 200,000 files" "$many" s
 target "inspect: first look, times as fast as dive" "$(ratio "$dive" "$first")" '>=' 3
 target "inspect: second look, times as fast as dive" "$(ratio "$dive" "$second")" '>=' 30
 target "inspect: peak memory in MB" "$memory" '<=' 100
-target "inspect: time for 200,000 files over time for 20,000" "$(ratio "$many" "$few")" '<=' 12
+target "inspect: time for 200,000 files over time for 20,000" "$(ratio "$many" "$few")" '<=' 11

@@ -26,6 +26,20 @@ build_kept() {
     OHPACK_CACHE_DIR=$KEPT/cache "$OHPACK" build --quiet "$@" >/dev/null
 }
 
+# Sets REGISTRY to a new registry on loopback.
+start_registry() {
+    export DOCKER_CONFIG=$WORK
+    jq -n --arg root "$WORK/registry" '{version: "0.1", log: {accesslog: {disabled: true}},
+        storage: {filesystem: {rootdirectory: $root}}, http: {addr: "127.0.0.1:0"}}' >registry.yml
+    docker-registry serve registry.yml &>registry.log &
+    started+=($!)
+    # shellcheck disable=SC2034  # The benchmarks read it.
+    until REGISTRY=$(grep -soP 'listening on \K[0-9.:]+' registry.log); do
+        kill -0 $!
+        sleep 0.05
+    done
+}
+
 # seconds RUNS PREPARE COMMAND: the median wall time of a shell command.
 seconds() {
     hyperfine --style none --runs "$1" --prepare "$2" --export-json times.json "$3" >/dev/null 2>hyperfine.log ||

@@ -5,18 +5,6 @@
 source "$(dirname "$0")/lib.sh"
 
 BASES=${BASES:-500}
-export DOCKER_CONFIG=$WORK
-
-start_registry() {
-    jq -n --arg root "$WORK/registry" '{version: "0.1", log: {accesslog: {disabled: true}},
-        storage: {filesystem: {rootdirectory: $root}}, http: {addr: "127.0.0.1:0"}}' >registry.yml
-    docker-registry serve registry.yml &>registry.log &
-    started+=($!)
-    until REGISTRY=$(grep -soP 'listening on \K[0-9.:]+' registry.log); do
-        kill -0 $!
-        sleep 0.05
-    done
-}
 
 # Each task is a common base with a layer of its own, as a benchmark's images are.
 make_bases() {
@@ -56,8 +44,8 @@ layers() { crane manifest "$REGISTRY/$1/task$BASES:v1" | jq -c '[.layers[].diges
 [[ $(layers ours) == "$(layers rebased)" ]] || { echo "crane and ohpack made different images" >&2 && exit 1; }
 
 head -n $((BASES / 10)) bases >tenth
-read -ra command <<<"$(overlay tenth tenth)"
-tenth_mb=$(OHPACK_CACHE_DIR=$WORK/other-cache peak_mb "${command[@]}")
+tenth=$(OHPACK_CACHE_DIR=$WORK/other-cache once "/usr/bin/time -f %M -o tenth.kb $(overlay tenth tenth)")
+tenth_mb=$(ratio "$(<tenth.kb)" 976.5625)
 whole_mb=$(ratio "$(<whole.kb)" 976.5625)
 
 crane export "$REGISTRY/toolbox" toolbox.tar
@@ -76,4 +64,5 @@ figure "peak memory, $((BASES / 10)) bases" "$tenth_mb" MB
 figure "peak memory, $BASES bases" "$whole_mb" MB
 target "overlay against crane rebase" "$(ratio "$rebase" "$first")" '>=' 1.3
 target "rerun against first run" "$(ratio "$first" "$rerun")" '>=' 5
+target "time for ten times the bases" "$(ratio "$first" "$tenth")" '<=' 11
 target "memory for ten times the bases" "$(ratio "$whole_mb" "$tenth_mb")" '<=' 1.25

@@ -46,6 +46,7 @@ store="buildah --root '$WORK/storage' --runroot '$WORK/run' --storage-driver vfs
 buildah=$(seconds 1 "$store from --name it scratch" \
     "$store copy it prefix /openhands/prefix && $store commit --disable-compression=false --rm it oci:buildah")
 tar -cf prefix.tar prefix
+floor=$("$PROJECT/target/release/examples/floor" prefix.tar)
 crane=$(seconds 1 true 'crane append --new_layer prefix.tar --new_tag bench --output crane.tar')
 
 edit prompts/system.md
@@ -55,11 +56,13 @@ edit prefix/lib/python3.*/os.py
 
 figure "pack: the directory, of $(find prefix -type f | wc -l) files" "$(ratio "$(du -sb prefix | cut -f 1)" 1e6)" MB
 figure "pack: ohpack build, empty cache" "$cold" s
+figure "pack: only compressing and hashing, from memory" "$floor" s
 figure "pack: umoci insert" "$umoci" s
 figure "pack: buildah copy and commit" "$buildah" s
 figure "pack: crane append, the tar ready" "$crane" s
 figure "pack: ohpack build, nothing changed" "$warm" s
 target "pack: times as fast as umoci" "$(ratio "$umoci" "$cold")" '>=' 2.5
+target "pack: time over that of only compressing and hashing" "$(ratio "$cold" "$floor")" '<=' 1.3
 target "pack: size of the layers over umoci's" "$size" '<=' 1.03
 target "pack: peak memory in MB" "$memory" '<=' 200
 target "pack: time with nothing changed over time with an empty cache" "$(ratio "$warm" "$cold")" '<=' 0.1
