@@ -8,6 +8,7 @@ use crate::error::{Error, Result, error};
 
 const DEFAULT_REGISTRY: &str = "docker.io";
 const OFFICIAL_IMAGES: &str = "library/";
+const PUNCTUATION: &str = "._-/:[]";
 const MAX_PATH: usize = 255;
 const MAX_TAG: usize = 128;
 
@@ -42,7 +43,8 @@ impl Repository {
 
 impl Display for Repository {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        if !self.is_on_default_registry() {
+        let starts_like_host = self.path.split_once('/').is_some_and(|(first, _)| is_host(first));
+        if !self.is_on_default_registry() || starts_like_host {
             write!(formatter, "{}/", self.registry)?;
         }
         formatter.write_str(self.short_path())
@@ -86,6 +88,11 @@ impl FromStr for Name {
             }
             None => (text, None),
         };
+        if let Some(stray) =
+            rest.chars().find(|&c| !c.is_ascii_alphanumeric() && !PUNCTUATION.contains(c))
+        {
+            return Err(invalid(&format!("it holds {stray:?}")));
+        }
         let (rest, tag) = match rest.rsplit_once(':') {
             Some((rest, tag)) if !tag.contains('/') => (rest, Some(tag)),
             _ => (rest, digest.is_none().then_some("latest")),
@@ -119,15 +126,20 @@ impl Display for Name {
 
 fn split_repository(text: &str) -> Repository {
     let (registry, path) = match text.split_once('/') {
-        Some((host, path)) if host.contains(['.', ':']) || host == "localhost" => (host, path),
-        _ => (DEFAULT_REGISTRY, text),
+        Some((host, path)) if is_host(host) => (host.to_ascii_lowercase(), path),
+        _ => (DEFAULT_REGISTRY.to_owned(), text),
     };
-    if registry.strip_prefix("index.").unwrap_or(registry) != DEFAULT_REGISTRY {
-        return Repository { registry: registry.to_ascii_lowercase(), path: path.to_owned() };
+    if registry.strip_prefix("index.").unwrap_or(&registry) != DEFAULT_REGISTRY {
+        return Repository { registry, path: path.to_owned() };
     }
 
     let implied = if path.contains('/') { "" } else { OFFICIAL_IMAGES };
     Repository { registry: DEFAULT_REGISTRY.to_owned(), path: format!("{implied}{path}") }
+}
+
+/// Whether the first part of a name is a registry, and not the start of a path.
+fn is_host(first: &str) -> bool {
+    first.contains(['.', ':']) || first == "localhost"
 }
 
 fn is_valid_host(host: &str) -> bool {
@@ -159,6 +171,24 @@ mod tests {
             (&*local.repository.registry, &*local.repository.path),
             ("localhost:5000", "a/b__c")
         );
+    }
+
+    #[test]
+    fn a_name_prints_as_one_that_leads_to_the_same_registry() {
+        let default = DEFAULT_REGISTRY;
+        let shouted = format!("{}/a", default.to_uppercase());
+        for text in [format!("{default}/a.test/b"), format!("{default}/localhost/b"), shouted] {
+            let name: Name = text.parse().unwrap();
+            assert_eq!(name.to_string().parse::<Name>().unwrap(), name);
+        }
+    }
+
+    #[test]
+    fn what_a_spreadsheet_or_a_web_page_added_to_a_name_is_named() {
+        for (text, stray) in [("a:1,", "','"), ("a:1\tb", r"'\t'"), ("a\u{200b}", r"'\u{200b}'")] {
+            let error = text.parse::<Name>().unwrap_err();
+            assert!(error.to_string().ends_with(&format!("it holds {stray}")), "{error}");
+        }
     }
 
     #[test]
