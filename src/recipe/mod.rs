@@ -9,6 +9,7 @@ mod fragment;
 mod include;
 mod overrides;
 mod settings;
+mod slip;
 mod source;
 pub mod starter;
 mod validate;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource};
 use serde::de::DeserializeOwned;
 
+use super::slip;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::program::without_credentials;
 use crate::text;
@@ -28,13 +29,24 @@ impl Source {
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|fault| {
-            let (message, help) = explain(fault.message().trim());
+            let (message, help) = match fault.span().and_then(|span| self.slip_at(span.start)) {
+                Some((slip, help)) => (slip, Some(help.to_owned())),
+                None => explain(fault.message().trim()),
+            };
             let error = self.error_in(fault.span(), error!(Recipe, "{message}"));
             match help {
                 Some(help) => error.help(help),
                 None => error,
             }
         })
+    }
+
+    /// What an editor, a web page or git has left where the text stops being TOML.
+    fn slip_at(&self, position: usize) -> Option<(String, &'static str)> {
+        toml::de::DeTable::parse(&self.text).err()?;
+        let (before, after) = self.text.split_at_checked(position)?;
+        let (before, after) = (before.rsplit('\n').next()?, after.split('\n').next()?);
+        slip::find(before, after)
     }
 
     /// Points `error` at the value of a dotted key, such as `files.0.to`.
@@ -101,6 +113,9 @@ fn explain(message: &str) -> (String, Option<String>) {
     let noun = match message {
         _ if message.starts_with("unknown field") => "key",
         _ if message.starts_with("unknown variant") => "value",
+        _ if is_quoted_number(message) => {
+            return ("this is text, not a number".into(), Some("remove the quotes".into()));
+        }
         _ => return (without_credentials(&message.replace("missing field", "missing key")), None),
     };
     let Some((wrong, valid)) = quoted.split_first() else { return (message.to_owned(), None) };
@@ -110,4 +125,14 @@ fn explain(message: &str) -> (String, Option<String>) {
         None => format!("the {noun}s here are {}", text::list(valid)),
     };
     (format!("unknown {noun} `{wrong}`"), Some(help))
+}
+
+/// Recognises serde's `invalid type: string "1", expected u32`.
+fn is_quoted_number(message: &str) -> bool {
+    let parts = message
+        .strip_prefix("invalid type: string \"")
+        .and_then(|it| it.split_once("\", expected "));
+    parts.is_some_and(|(text, wanted)| {
+        text.parse::<u64>().is_ok() && ["u32", "u64", "i64"].contains(&wanted)
+    })
 }

@@ -92,6 +92,9 @@ impl Rules<'_> {
                 [&files.from, &files.text, &files.concatenate].into_iter().flatten().count();
             let key = format!("files.{index}");
             self.require(given == 1, &key, "give exactly one of `from`, `text` and `concatenate`")?;
+            let is_typed = files.from.iter().all(|from| !from.contains(char::is_control));
+            let escape = "a backslash in this path has made a control character; write /";
+            self.require(is_typed, format!("{key}.from"), escape)?;
             self.absolute(&files.to, format!("{key}.to"))?;
             let key = format!("{key}.mode");
             let is_octal = || self.fragment.source.spelling(&key).starts_with("0o");

@@ -47,6 +47,30 @@ fn a_bom_or_crlf_changes_nothing() {
 }
 
 #[test]
+fn what_editors_web_pages_and_git_leave_in_a_recipe_or_a_lock_is_named() {
+    let project = Project::new("");
+    for (line, cause) in [
+        ("name =\u{a0}'a'", "2:7: there is an invisible character, U+00A0"),
+        ("\u{200b}name = 'a'", "2:1: there is an invisible character, U+200B"),
+        ("name = “a”", "“ is a typographic quote"),
+        ("name = 'a’", "’ is a typographic quote"),
+        ("```", "Markdown"),
+        ("<<<<<<< HEAD", "merge conflict"),
+        (r#"files = [{ from = "C:\Users", to = "/a" }]"#, "backslash"),
+        (r#"files = [{ from = "data\new", to = "/a" }]"#, "backslash"),
+        ("user = { name = 'a', uid = '1000' }", "remove the quotes"),
+        ("nmae = '“a”\u{a0}'", "unknown key"),
+    ] {
+        project.recipe(line);
+        project.refuses("", &[cause]);
+    }
+
+    project.recipe(NOTE);
+    project.write("ohpack.lock", "version = 1\n<<<<<<< HEAD\n");
+    project.refuses("", &["ohpack.lock:2", "merge conflict", "lock --update"]);
+}
+
+#[test]
 fn an_included_recipe_keeps_its_own_directory_and_the_includer_wins() {
     let project = Project::new("tools = ['shared/tool.toml']\nimage.env = { A = 'top' }");
     let tool = "tools = ['../ohpack.toml']\nimage.env = { A = 'tool', B = 'tool' }\n";
