@@ -24,13 +24,13 @@ static BOOT: LazyLock<String> = LazyLock::new(|| {
 });
 
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Seal {
+pub(super) struct Seal {
     stamp: Stamp,
     boot: String,
 }
 
 impl Seal {
-    fn of(file: &File) -> io::Result<Self> {
+    pub(super) fn of(file: &File) -> io::Result<Self> {
         Ok(Self { stamp: Stamp::of(&file.metadata()?), boot: BOOT.clone() })
     }
 }

@@ -5,6 +5,7 @@
 
 mod blobs;
 mod records;
+mod sealed;
 mod stamp;
 pub mod upkeep;
 

@@ -54,8 +54,7 @@ impl<'a> Client<'a> {
         let keys = Digest::of(keys);
         let state =
             self.store.state("apt-1", &Digest::of_json(&(arch, self.sources(&[]), keys)))?;
-        fs_err::create_dir_all(state.path.join("lists/partial"))?;
-        self.update(&state.path)?;
+        self.store.update_sealed(&state.path.join("lists"), || self.update(&state.path))?;
 
         let mut command = self.apt_get(&state.path);
         command
@@ -97,6 +96,7 @@ impl<'a> Client<'a> {
 
     /// Leaves out the updates or the fixes if the mirror has no such suite.
     fn update(&self, state: &Path) -> Result<()> {
+        fs_err::create_dir_all(state.join("lists/partial"))?;
         let mut absent: Vec<String> = Vec::new();
         loop {
             fs_err::write(self.private.join("sources.list"), self.sources(&absent))?;
