@@ -107,6 +107,11 @@ impl StagedDir {
     }
 }
 
+/// Removes whatever a dead process was staging to become `destination`, or a neighbour of it.
+pub fn sweep_beside(destination: &Path) {
+    sweep(parent_of(destination));
+}
+
 /// Removes from `directory` whatever a dead process was staging there.
 pub fn sweep(directory: &Path) {
     for entry in std::fs::read_dir(directory).into_iter().flatten().flatten() {

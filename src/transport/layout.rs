@@ -149,6 +149,7 @@ pub fn write(artifact: &Artifact, path: &Path, tags: &[String]) -> Result<()> {
         }
     }
 
+    staging::sweep_beside(path);
     let mut present = fs_err::read_dir(path)?.flatten();
     if present.any(|entry| !staging::is_staging_name(&entry.file_name())) && !is_layout() {
         return Err(error!(Usage, "this directory holds other files and is not an OCI layout")

@@ -66,6 +66,17 @@ fn kill_9_leaves_nothing_that_the_next_build_trusts_or_keeps() {
 }
 
 #[test]
+fn what_a_killed_rival_for_a_new_layout_left_is_removed() {
+    let project = with_data(0);
+    project.build("");
+    project.write(".ohpack-partial-rival/oci-layout", "");
+
+    project.build("");
+
+    assert_eq!(partial(&project, ""), 0);
+}
+
+#[test]
 fn a_full_disk_is_named_and_harms_neither_cache_nor_output() {
     require!("unshare");
     let project = with_data(6);
