@@ -2,8 +2,11 @@ export PATH := $(PATH):$(CURDIR)/target/tools/bin
 
 OHPACK := target/release/ohpack
 BENCHES ?= $(filter-out benches/lib.sh,$(wildcard benches/*.sh))
+FAULT_ROUNDS ?= 260
+FAULT_SEED ?= $(shell date +%s)
+FUZZ_SECONDS ?= 45
 
-.PHONY: demo lint test e2e bench install release dist github-release
+.PHONY: demo lint test e2e faults fuzz bench install release dist github-release
 
 demo: setup-demo release
 	$(OHPACK) build recipes/toolbox.toml -o oci:out/toolbox
@@ -17,6 +20,12 @@ test: setup-test
 
 e2e: setup-e2e
 	cargo test --locked --test it -- --ignored
+
+faults: setup-test
+	FAULT_ROUNDS=$(FAULT_ROUNDS) FAULT_SEED=$(FAULT_SEED) cargo test --locked --test it -- faults::an_interrupted --nocapture
+
+fuzz: setup-fuzz
+	scripts/fuzz.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench: setup-bench
 	cargo build --locked --release --bin ohpack --example floor

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what a make target needs and is missing: setup.sh demo|lint|test|e2e|bench|publish.
+# Installs what a make target needs and is missing: setup.sh demo|lint|test|e2e|fuzz|bench|publish.
 # Debian's packages go on the system; conda-forge's programs go in target/tools.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -8,6 +8,7 @@ debian=(build-essential ca-certificates debian-archive-keyring runc)
 conda=()
 case $1 in
 demo) ;;
+fuzz) debian+=(libclang-rt-dev) ;;
 lint)
     debian+=(shellcheck)
     conda+=(actionlint mypy ruff)

@@ -45,6 +45,8 @@ mod workspace;
 
 // Front ends
 mod cli;
+#[cfg(any(test, fuzzing))]
+mod fuzz;
 mod report;
 mod serve;
 mod tui;

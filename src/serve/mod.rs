@@ -19,6 +19,8 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
+#[cfg(any(test, fuzzing))]
+pub use routes::connect;
 pub use templates::Templates;
 
 use crate::error::{Result, error};

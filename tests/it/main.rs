@@ -4,6 +4,7 @@ mod agents;
 mod build;
 mod distribute;
 mod execute;
+mod faults;
 mod harness;
 mod look;
 mod workspace;

@@ -1,7 +1,7 @@
 //! What is served where, and what every request goes through first.
 
 mod code;
-mod connect;
+pub mod connect;
 mod filesystem;
 mod input;
 mod order;

@@ -3,7 +3,7 @@
 
 mod archive;
 mod client;
-mod deb;
+pub mod deb;
 mod host;
 mod installed;
 

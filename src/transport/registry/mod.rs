@@ -20,6 +20,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+#[cfg(any(test, fuzzing))]
+pub use challenge::Challenge;
 use credentials::Keyring;
 use host::Host;
 use push::Whereabouts;

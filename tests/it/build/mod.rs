@@ -14,7 +14,7 @@ mod lock;
 mod outputs;
 mod portability;
 mod programs;
-mod project;
+pub mod project;
 mod recipes;
 mod reuse;
 mod server;

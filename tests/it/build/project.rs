@@ -18,7 +18,7 @@ macro_rules! require_mirror {
         $crate::harness::require!("apt-get", "dpkg-scanpackages", "gpg", "busybox", "cc", "runc")
     };
 }
-pub(super) use require_mirror;
+pub(crate) use require_mirror;
 
 pub struct Project(Case);
 

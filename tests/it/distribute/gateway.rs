@@ -37,15 +37,25 @@ impl Request {
 
     /// Keeps the `Host` header, so that the registry's `Location` leads back to the gateway.
     pub fn forward(&self, host: &str) -> Response {
-        let mut stream = TcpStream::connect(host).unwrap();
-        let start = format!("{} {} HTTP/1.0", self.method, self.target);
-        stream.write_all(&[head(&start, &self.headers).as_bytes(), &self.body].concat()).unwrap();
-
-        let mut reader = BufReader::new(stream);
+        let mut reader = BufReader::new(self.send(host, &self.body));
         let (start, headers) = read_head(&mut reader).unwrap();
         let mut body = Vec::new();
         reader.read_to_end(&mut body).unwrap();
         Response { status: start[1].parse().unwrap(), headers, body, ending: Ending::Whole }
+    }
+
+    /// Forwards only the first `length` bytes of the body, and waits for the registry to give up.
+    pub fn forward_cut(&self, host: &str, length: usize) {
+        let mut stream = self.send(host, &self.body[..length]);
+        let _ = stream.shutdown(Shutdown::Write);
+        let _ = io::copy(&mut stream, &mut io::sink());
+    }
+
+    fn send(&self, host: &str, body: &[u8]) -> TcpStream {
+        let mut stream = TcpStream::connect(host).unwrap();
+        let start = format!("{} {} HTTP/1.0", self.method, self.target);
+        stream.write_all(&[head(&start, &self.headers).as_bytes(), body].concat()).unwrap();
+        stream
     }
 }
 

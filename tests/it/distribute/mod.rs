@@ -3,8 +3,8 @@
 mod auth;
 mod faults;
 mod fleet;
-mod gateway;
-mod lab;
+pub mod gateway;
+pub mod lab;
 mod overlay;
 mod publish;
 mod real;
