@@ -5,6 +5,7 @@
 oh_exec() {
     oh_given=$(tr '\0' '\377' 2>/dev/null </proc/$$/environ) || exec env -- "$@"
     set -f
+    # shellcheck disable=SC3003  # busybox has it.
     IFS=$'\377'
     for oh_pair in $oh_given; do
         case ${oh_pair%%=*} in

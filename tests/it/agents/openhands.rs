@@ -71,7 +71,7 @@ impl Runtime {
     }
 
     fn serves_a_shell_a_cell_and_a_page(&self, python3: &str) {
-        let shell = self.act("run", json!({"command": "echo $(id -un) $(command -v python3 git)"}));
+        let shell = self.act("run", json!({"command": "echo $(id -un) $(type -P python3 git)"}));
         assert_eq!(shell["content"], format!("openhands {python3} /openhands/bin/git"), "{shell}");
         assert_eq!(shell["extras"]["metadata"]["exit_code"], 0);
 

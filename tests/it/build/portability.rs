@@ -52,6 +52,9 @@ fn the_bases_programs_behave_as_before(project: &Project, base: Base, probe: &st
     let mut by_python =
         seen(&["oh-python", "-c", &format!("import subprocess; subprocess.run('{probe}')")]);
     by_python.remove("LC_CTYPE");
+    if !project.has("/tmp") {
+        assert_eq!(by_python.remove("TMPDIR").as_deref(), Some("/dev/shm"));
+    }
     assert_eq!(by_python, before);
 
     let in_tmux = format!(
@@ -67,7 +70,8 @@ fn the_bases_programs_behave_as_before(project: &Project, base: Base, probe: &st
             assert_eq!(child.get(name), before.get(name), "{name}");
         }
         // Any git puts the directory of its own helpers first.
-        assert_eq!(child["PATH"].replace("/openhands/lib/git-core:", ""), before["PATH"]);
+        let rest = child["PATH"].split_once("-core:").map_or(&*child["PATH"], |(_, rest)| rest);
+        assert_eq!(rest, before["PATH"]);
     }
 }
 
@@ -168,7 +172,8 @@ fn the_prefix_alone_works_as_a_read_only_mount() {
         ))
         .ok();
 
-    let flags = format!("{} -v ./bundle/rootfs/openhands:/openhands", Base::Shellless.reference());
+    let mount = "-v ./bundle/rootfs/openhands:/openhands -e PATH=/usr/bin:/openhands/bin";
+    let flags = format!("{} {mount}", Base::Shellless.reference());
     exercise(&project, &flags, "/openhands/bin/bash", &TOOLS);
 }
 
