@@ -1,8 +1,12 @@
 # shellcheck shell=dash
+oh_first_path=$PATH oh_first_pwd=$PWD
+
 # oh_exec [NAME=VALUE]... PROGRAM [ARGUMENT]...
 # Becomes PROGRAM, with the environment that this script was given. A shell drops names such as
 # a.b, and sets some of its own, so those are taken from the kernel's copy.
 oh_exec() {
+    [ "$PATH" = "$oh_first_path" ] || set -- "PATH=$PATH" "$@"
+    [ "$PWD" = "$oh_first_pwd" ] || set -- "PWD=$PWD" "$@"
     oh_given=$(tr '\0' '\377' 2>/dev/null </proc/$$/environ) || exec env -- "$@"
     set -f
     # shellcheck disable=SC3003  # busybox has it.

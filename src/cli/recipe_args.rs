@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Context;
 use crate::build::Builder;
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::layer::Compression;
 use crate::lock::Policy;
 use crate::recipe::Recipe;
@@ -25,6 +25,15 @@ pub struct RecipeArgs {
 impl RecipeArgs {
     pub fn load(&self, path: &Path) -> Result<Recipe> {
         Recipe::load(path, &self.overrides)
+    }
+
+    pub fn refuse_for_an_image(&self) -> Result<()> {
+        match self.overrides.is_empty() && !self.locked {
+            true => Ok(()),
+            false => {
+                Err(error!(Usage, "--set and --locked are for a recipe, and this is an image"))
+            }
+        }
     }
 
     pub fn builder(&self, context: &Context) -> Result<Builder> {

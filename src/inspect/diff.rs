@@ -11,7 +11,7 @@ use super::layer_diff::{self, LayerChange, Status};
 use super::{Installed, Surveyed};
 use crate::digest::Digest;
 use crate::error::Result;
-use crate::image::Image;
+use crate::image::{Image, Opened};
 use crate::path::ImagePath;
 use crate::text;
 
@@ -89,6 +89,32 @@ impl Diff {
         };
         diff.reasons = diff.reasons(old, new);
         Ok(diff)
+    }
+
+    /// Two indexes may differ although the images that were chosen from them do not.
+    pub fn compare_indexes(&mut self, old: &Opened, new: &Opened) {
+        let digests = |opened: &Opened| match opened {
+            Opened::Index { manifests, .. } => {
+                let descriptors = manifests.iter().map(|it| &it.descriptor);
+                let pairs = descriptors
+                    .filter_map(|it| Some((it.platform.as_ref()?.to_string(), it.digest)));
+                Some(pairs.collect::<BTreeSet<_>>())
+            }
+            _ => None,
+        };
+        let Some((before, after)) = digests(old).zip(digests(new)) else { return };
+        if old.digest() == new.digest() {
+            return;
+        }
+
+        let platforms: BTreeSet<_> = before.symmetric_difference(&after).map(|it| &it.0).collect();
+        (self.before, self.after, self.identical) = (old.digest(), new.digest(), false);
+        self.reasons.push(match platforms.is_empty() {
+            true => "the indexes differ, though their images do not".into(),
+            false => {
+                format!("the indexes differ in {}; choose with --platform", text::list(platforms))
+            }
+        });
     }
 
     fn reasons(&self, old: &Image, new: &Image) -> Vec<String> {
@@ -187,7 +213,13 @@ fn config_fields(image: &Image) -> Fields {
 fn manifest_fields(image: &Image) -> Result<Fields> {
     let mut manifest: Map<_, _> =
         serde_json::from_slice(&image.manifest.read()?).unwrap_or_default();
-    manifest.remove("layers");
+    let layers = manifest.remove("layers").unwrap_or_default();
+    let extras =
+        |layer: &Value| json!({"annotations": layer["annotations"], "urls": layer["urls"]});
+    let extras = (0..)
+        .map(|number: usize| number.to_string())
+        .zip(layers.as_array().into_iter().flatten().map(extras));
+    manifest.insert("layers".into(), extras.collect::<Map<_, _>>().into());
     manifest.insert("config".into(), json!({"mediaType": image.config_blob.descriptor.media_type}));
 
     let mut fields = Fields::new();

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::error::{Result, error};
 use crate::{progress, text};
@@ -14,6 +14,8 @@ use crate::{progress, text};
 pub struct Results {
     pub name: String,
     pub succeeded: usize,
+    /// In a dry run.
+    pub planned: usize,
     pub failed: usize,
     pub results: Vec<Outcome>,
 }
@@ -24,6 +26,9 @@ pub struct Outcome {
     pub image: Option<String>,
     pub digest: Option<String>,
     pub error: Option<Value>,
+    /// The status, the notes, and whatever a later format adds.
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
 }
 
 impl Outcome {
@@ -47,7 +52,7 @@ impl Results {
         Self::parse(path.display().to_string(), &text::read(path)?).map(Some)
     }
 
-    /// A later line about a base replaces an earlier one, as when a run was resumed.
+    /// A later line about a base replaces an earlier one, as when the files of two runs are joined.
     fn parse(name: String, text: &str) -> Result<Self> {
         let mut results: Vec<Outcome> = Vec::new();
         let mut places = HashMap::new();
@@ -72,6 +77,14 @@ impl Results {
         }
 
         let failed = results.iter().filter(|outcome| outcome.error.is_some()).count();
-        Ok(Self { name, succeeded: results.len() - failed, failed, results })
+        let is_planned = |it: &&Outcome| it.rest.get("status").is_some_and(|it| it == "planned");
+        let planned = results.iter().filter(is_planned).count();
+        Ok(Self {
+            name,
+            succeeded: results.len().saturating_sub(failed + planned),
+            planned,
+            failed,
+            results,
+        })
     }
 }

@@ -110,6 +110,12 @@ fn of_documents(image: &Image) -> Vec<Error> {
         faults.push(format!("gives its config the media type {config}, which is no image's"));
     }
 
+    let own = image.platform();
+    let differs = |it: &&Platform| (&it.os, &it.architecture) != (&own.os, &own.architecture);
+    if let Some(listed) = image.manifest.descriptor.platform.as_ref().filter(differs) {
+        faults.push(format!("is listed as {listed}, but its config says {own}"));
+    }
+
     let is_docker = |media_type: &str| media_type.starts_with(DOCKER_FAMILY);
     let mut types = image.blobs().map(|blob| &blob.descriptor.media_type);
     if let Some(other) = types.find(|other| is_docker(other) != is_docker(stated)) {

@@ -9,6 +9,10 @@ use crate::text;
 /// The longest name or link target, which is also the longest that Linux takes.
 pub const MAX_NAME: usize = 4096;
 
+/// The most components in a path. A path implies an entry for each, so a deep one costs more.
+pub const MAX_DEPTH: usize = 256;
+pub const USUAL_DEPTH: usize = 32;
+
 /// The most that one entry's headers may take, with its long names and extended attributes.
 pub const MAX_HEADERS: u64 = 8 << 20;
 

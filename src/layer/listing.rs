@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tar::EntryType;
 
 use super::OPAQUE_WHITEOUT;
-use super::limits::{Allowance, MAX_HEADERS, MAX_NAME};
+use super::limits::{Allowance, MAX_DEPTH, MAX_HEADERS, MAX_NAME, USUAL_DEPTH};
 use crate::error::{Error, Result, error};
 use crate::path::{ImagePath, lossless};
 use crate::text;
@@ -82,6 +82,11 @@ pub fn read_entries(
         let listed = describe(&mut entry)?;
         let mut contents = Contents { left: entry.size(), entry };
         if let Some(listed) = listed {
+            let depth = listed.path.components().count();
+            if depth > MAX_DEPTH {
+                return Err(error!(Limit, "a path lies more than {MAX_DEPTH} directories deep"));
+            }
+            allowance.spend(depth.saturating_sub(USUAL_DEPTH) as u64)?;
             visit(listed, &mut contents)?;
         }
         io::copy(&mut contents, &mut io::sink())?;

@@ -66,10 +66,23 @@ impl Pins {
         asked: impl IntoIterator<Item = String>,
         resolve: impl FnOnce() -> Result<Vec<Pin>>,
     ) -> Result<Vec<Pin>> {
+        self.resolve_at("", arch, table, asked, resolve)
+    }
+
+    /// Like [`resolve`](Self::resolve), where the answer depends on a `place` that no lock may
+    /// name, such as a directory or a mirror. The cache keeps an answer for each place.
+    pub fn resolve_at(
+        &self,
+        place: &str,
+        arch: Arch,
+        table: &str,
+        asked: impl IntoIterator<Item = String>,
+        resolve: impl FnOnce() -> Result<Vec<Pin>>,
+    ) -> Result<Vec<Pin>> {
         let asked = tidy(asked);
         let pins = match self.locked(arch, table, &asked)? {
             Some(pins) => pins,
-            None => self.afresh(&Digest::of_json(&(arch, table, &asked)), table, resolve)?,
+            None => self.afresh(&Digest::of_json(&(place, arch, table, &asked)), table, resolve)?,
         };
         Ok(self.remember(arch, table, Section { asked, pins }))
     }

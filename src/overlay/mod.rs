@@ -19,7 +19,7 @@ pub use toolboxes::Toolboxes;
 
 use crate::digest::Digest;
 use crate::error::{Context, Result, error};
-use crate::image::{Annotations, Artifact, Image, Opened};
+use crate::image::{Annotations, Artifact, Blob, Image, Opened};
 use crate::layer::LayerWriter;
 use crate::platform::{Arch, Platform};
 use crate::progress::{self, Task};
@@ -77,6 +77,10 @@ impl Overlay<'_> {
         let opened = self.transports.open(base)?;
         let Composed { artifact, skipped, notes, warnings } =
             self.compose(opened).context(|| base)?;
+        if !skipped.is_empty() && route.is_in_place() {
+            return Err(error!(Conflict, "{base} would lose {}", text::list(&skipped))
+                .help("write it to another name, or use a toolbox that has those platforms"));
+        }
         for warning in warnings.into_iter().filter(|warning| lock(warned).insert(warning.clone())) {
             progress::warn(format_args!("{base}: {warning}"));
         }
@@ -133,7 +137,7 @@ impl Overlay<'_> {
             Opened::Index { manifests, .. } => {
                 for manifest in manifests {
                     if let Some(arch) = manifest.descriptor.platform.as_ref().and_then(ours) {
-                        images.push((arch, Image::open(manifest)?));
+                        images.push((arch, with_its_variant(manifest)?));
                     }
                 }
             }
@@ -171,9 +175,24 @@ impl Overlay<'_> {
         match target {
             ImageRef::Registry(name) => self.transports.registries.current(name).context(|| name),
             ImageRef::Layout { .. } | ImageRef::OciArchive { .. } => {
-                Ok(self.transports.open(target).ok().map(|opened| opened.digest()))
+                Ok(self.transports.open(target).ok().filter(is_whole).map(|it| it.digest()))
             }
             _ => Ok(None),
         }
     }
+}
+
+/// A variant that only the index states goes into the config, from which the new index is made.
+fn with_its_variant(manifest: Blob) -> Result<Image> {
+    let platform = manifest.descriptor.platform.clone();
+    let mut image = Image::open(manifest)?;
+    if let Some(variant) = platform.as_ref().and_then(Platform::refinement) {
+        image.config.set("variant", variant);
+    }
+    Ok(image)
+}
+
+fn is_whole(opened: &Opened) -> bool {
+    let has_blobs = |image: Image| image.blobs().all(Blob::is_present);
+    opened.platforms().iter().all(|platform| opened.image(Some(platform)).is_ok_and(has_blobs))
 }

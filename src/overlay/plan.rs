@@ -24,6 +24,12 @@ pub struct Route {
     pub target: ImageRef,
 }
 
+impl Route {
+    pub fn is_in_place(&self) -> bool {
+        slot(&self.base) == slot(&self.target)
+    }
+}
+
 /// One job for each distinct base of `list`. Fails if one job would overwrite another's image.
 pub fn plan(list: &str, template: &Template) -> Result<Vec<Job>> {
     let mut seen = HashSet::new();

@@ -12,7 +12,7 @@ pub use sign::Signer;
 
 use crate::digest::Digest;
 use crate::error::{Context, ErrorKind, Result, error};
-use crate::image::{Annotations, Artifact, Blob, Descriptor, Image, Opened, Repository};
+use crate::image::{Annotations, Artifact, Blob, Descriptor, Image, Opened, Repository, media};
 use crate::platform::{Arch, Platform};
 use crate::sbom;
 use crate::transport::Transports;
@@ -60,7 +60,7 @@ impl<'a> Publisher<'a> {
         }
         let sbom = self.attach_sbom(&artifact.images, &artifact.root().descriptor)?;
         if let Some(signer) = signer {
-            signer.sign(&name, registries.options())?;
+            signer.sign(&name, registries)?;
         }
 
         let platforms = artifact.images.iter().map(Image::platform).collect();
@@ -80,6 +80,10 @@ impl<'a> Publisher<'a> {
                 },
             )?;
 
+        if !media::is_index(&root.descriptor.media_type) {
+            return Err(error!(Usage, "{digest} is not an image that was published as a whole")
+                .help("give the digest that `publish` printed, and not one platform's"));
+        }
         let opened = Opened::from_root(root.clone());
         let platforms = opened.and_then(|opened| opened.image(None).map(|_| opened.platforms()));
         let platforms = platforms.context(|| format!("{digest} is not an image"))?;

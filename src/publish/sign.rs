@@ -6,7 +6,7 @@ use crate::error::{ErrorKind, Result};
 use crate::image::Name;
 use crate::program;
 use crate::progress::Task;
-use crate::transport::registry::RegistryOptions;
+use crate::transport::registry::Registries;
 
 const SUPPLY: &str = "install cosign 3, as with `micromamba install -c conda-forge cosign`";
 
@@ -29,7 +29,7 @@ impl Signer {
     }
 
     /// Signs an index, and each image in it.
-    pub fn sign(&self, image: &Name, options: &RegistryOptions) -> Result<()> {
+    pub fn sign(&self, image: &Name, registries: &Registries) -> Result<()> {
         let mut command = Command::new("cosign");
         command.args(["sign", "--yes", "--recursive"]);
         if let Self::Key { key, logged } = self {
@@ -38,9 +38,12 @@ impl Signer {
                 command.args(["--use-signing-config=false", "--tlog-upload=false"]);
             }
         }
-        if options.is_insecure(&image.repository.registry) {
+
+        let access = registries.hand_over(&image.repository)?;
+        command.envs(access.docker_config.iter().map(|directory| ("DOCKER_CONFIG", directory)));
+        if access.insecure {
             command.args(["--allow-insecure-registry", "--allow-http-registry"]);
-        } else if let Some(ca_file) = &options.ca_file {
+        } else if let Some(ca_file) = &access.ca_file {
             command.arg("--registry-cacert").arg(ca_file);
         }
 

@@ -6,6 +6,7 @@ use super::{Document, Source, builtin, validate};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::path::ImagePath;
 use crate::platform::Arch;
+use crate::program::without_credentials;
 use crate::text;
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -61,6 +62,12 @@ impl Fragment {
     /// A path on the host, as this file gives it.
     pub fn path(&self, relative: &str) -> PathBuf {
         self.directory().join(relative)
+    }
+
+    /// A URL or a path of this file's, spelt so that it means the same in any directory.
+    pub fn place(&self, text: &str) -> String {
+        let absolute = std::path::absolute(self.path(text)).ok().filter(|_| !text.contains(':'));
+        absolute.map_or(without_credentials(text), |path| path.display().to_string())
     }
 
     pub fn directory(&self) -> &Path {

@@ -65,8 +65,10 @@ pub fn verdict(out: &mut dyn Write, verdict: &Verdict) -> io::Result<()> {
 }
 
 pub fn results(out: &mut dyn Write, results: &Results) -> io::Result<()> {
-    let Results { succeeded, failed, results, .. } = results;
-    writeln!(out, "{}: {succeeded} succeeded, {failed} failed", counted(results.len(), "base"))?;
+    let Results { succeeded, planned, failed, results, .. } = results;
+    let planned = if *planned > 0 { format!("{planned} planned, ") } else { String::new() };
+    let bases = counted(results.len(), "base");
+    writeln!(out, "{bases}: {planned}{succeeded} succeeded, {failed} failed")?;
 
     let failures =
         results.iter().filter_map(|it| Some([it.base.clone(), it.failure()?.to_owned()]));

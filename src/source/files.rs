@@ -60,11 +60,19 @@ fn scan(from: &Path, files: &Files, origin: &Arc<Origin>, store: &Store) -> Resu
         false => format!("**/{pattern}"),
     };
     let excluded = Globs::with_contents(files.exclude.iter().map(anywhere))?;
-    // A cache inside the directory would be packed into its own next layer.
+    // A cache or an output inside the directory would be packed into its own next layer.
     let skip = |path: &Path| {
-        excluded.matches(path.as_os_str().as_bytes()) || store.is_at(&real.join(path))
+        let on_host = real.join(path);
+        excluded.matches(path.as_os_str().as_bytes())
+            || store.is_at(&on_host)
+            || (on_host != real && is_output(&on_host))
     };
     Scan { origin, verbatim: false, skip: &skip }.read(&real, &to)
+}
+
+/// Whether this is an OCI layout, which an entry of its own can still copy.
+pub fn is_output(path: &Path) -> bool {
+    path.join("oci-layout").exists()
 }
 
 fn concatenate(packages: &dyn View, pattern: &str) -> Result<Vec<u8>> {

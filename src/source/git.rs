@@ -10,7 +10,7 @@ use crate::layer::Pack;
 use crate::lock::Pin;
 use crate::path::ImagePath;
 use crate::program::{self, without_credentials};
-use crate::progress::Task;
+use crate::progress::{self, Task};
 use crate::recipe::Fragment;
 use crate::recipe::document::Git;
 use crate::tree::{Ecosystem, Entry, Origin, Package, Scan, Tree};
@@ -33,11 +33,12 @@ impl Repository {
         let reference = entry.reference.as_deref().unwrap_or("HEAD");
 
         let asked = [format!("url {}", entry.url), format!("ref {reference}")];
-        let pins =
-            fetcher.pins.resolve(fetcher.arch, &format!("git {}", entry.to), asked, || {
-                let version = commit_of(&url, reference, fetcher.store().scratch()?.path())?;
-                Ok(vec![Pin { name: name(entry), version, path: None, digests: Vec::new() }])
-            })?;
+        let (place, table) =
+            (fragment.place(&entry.url), format!("git {} {}", entry.to, name(entry)));
+        let pins = fetcher.pins.resolve_at(&place, fetcher.arch, &table, asked, || {
+            let version = commit_of(&url, reference, fetcher.store().scratch()?.path())?;
+            Ok(vec![Pin { name: name(entry), version, path: None, digests: Vec::new() }])
+        })?;
         let commit = pins.into_iter().map(|pin| pin.version).find(|it| is_commit(it));
         let commit =
             commit.ok_or_else(|| error!(Drift, "the lock has no commit for {}", name(entry)))?;
@@ -85,13 +86,11 @@ impl Repository {
             )
             .help("check `ref`; if the commit is a lock's, run `ohpack lock --update`")
         })?;
+        // The host's filters, such as git-lfs, would make the files depend on the host.
+        fs_err::create_dir_all(work.join(".git/info"))?;
+        fs_err::write(work.join(".git/info/attributes"), "* -filter\n")?;
         run(&["checkout", "--quiet", "--detach", &self.commit])?;
-        if work.join(".gitmodules").exists() {
-            crate::progress::warn(format_args!(
-                "the submodules of {} are left out",
-                name(&self.entry)
-            ));
-        }
+        self.warn_of_omissions(work.path());
 
         let origin = Origin::named("git");
         let skip = |path: &Path| path == Path::new(".git");
@@ -102,6 +101,17 @@ impl Repository {
         }
         task.finish(&self.commit);
         Pack::from_tree(fetcher.store(), key, &tree)
+    }
+
+    fn warn_of_omissions(&self, work: &Path) {
+        let name = name(&self.entry);
+        if work.join(".gitmodules").exists() {
+            progress::warn(format_args!("the submodules of {name} are left out"));
+        }
+        let attributes = std::fs::read_to_string(work.join(".gitattributes"));
+        if attributes.is_ok_and(|text| text.contains("filter=lfs")) {
+            progress::warn(format_args!("the LFS files of {name} stay pointers"));
+        }
     }
 
     /// A `.git` with this one commit, whose bytes depend on nothing but the commit and git's zlib:

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::image::Image;
 use crate::layer::Merged;
 use crate::path::ImagePath;
-use crate::recipe::{Fit, FitTime};
+use crate::recipe::Fit;
 use crate::tree::{Attributes, Entry, Origin, Tree};
 
 const PASSWD: &str = "/etc/passwd";
@@ -38,19 +38,26 @@ struct Fitter<'a> {
     notes: Vec<String>,
 }
 
-pub fn compute(spec: &Spec, base: &Image, merged: &Merged) -> Result<Fitted> {
+/// `fit` is what of the recipe's is to be done now. `on_scratch` says that no base furnishes the image.
+pub fn compute(
+    spec: &Spec,
+    fit: &Fit,
+    base: &Image,
+    merged: &Merged,
+    on_scratch: bool,
+) -> Result<Fitted> {
     let origin = Origin::named("the fit layer");
     let mut fitter =
         Fitter { spec, base, additions: Additions::new(merged), origin, notes: Vec::new() };
-    let fit = if spec.fit.when == FitTime::Build { &spec.fit } else { &Fit::default() };
 
-    if base.layers.is_empty() {
+    if on_scratch {
         fitter.furnish_scratch()?;
     }
     for path in &fit.ensure {
         fitter.ensure(path)?;
     }
-    let mut owned = fitter.accounts(fit)?;
+    let has_accounts = fit.user.is_some() || on_scratch;
+    let mut owned = if has_accounts { fitter.accounts(fit)? } else { Owned::default() };
     owned.directories.extend(fit.workspace.iter().map(ImagePath::new));
     for directory in &owned.directories {
         let attributes =
@@ -92,10 +99,6 @@ impl Fitter<'_> {
     }
 
     fn accounts(&mut self, fit: &Fit) -> Result<Owned> {
-        if fit.user.is_none() && !self.base.layers.is_empty() {
-            return Ok(Owned::default());
-        }
-
         let has_bash = self.additions.has(&ImagePath::new("/bin/bash"))?;
         let shell = if has_bash { "/bin/bash".to_owned() } else { self.spec.shell.to_string() };
         let read = |path| self.base.read_file(self.additions.base, &ImagePath::new(path));

@@ -30,6 +30,9 @@ pub struct Label {
     /// Where the base's symlinks led the user's files, and the paths that the recipe asked for.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub redirected: BTreeMap<ImagePath, ImagePath>,
+    /// The first toolbox here had no base, so `/tmp` and the accounts are ours to supply.
+    #[serde(default)]
+    pub on_scratch: bool,
 }
 
 /// The part of a recipe that applies anew on each base.

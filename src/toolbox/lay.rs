@@ -11,6 +11,7 @@ use crate::error::{Result, error};
 use crate::image::{Annotations, Config, Image, Layer};
 use crate::layer::{Kind, LayerWriter, Merged, Pack};
 use crate::path::ImagePath;
+use crate::recipe::{Fit, FitTime};
 use crate::tree::{Origin, Tree};
 
 /// The deepest stack that Docker runs.
@@ -50,17 +51,25 @@ impl Toolbox {
                 .help("choose the base's platform with --platform"));
         }
 
+        let older = Label::read(&base.config)?;
+        let on_scratch = older.as_ref().map_or(base.layers.is_empty(), |it| it.on_scratch);
+        let buried = older.as_ref().and_then(|older| buried_warning(older, base));
+
         let base = take_off(base)?;
-        let Fitting { layers: fitted, mut notes, redirected } = self.fit_to(&base, writer)?;
+        let Fitting { layers: fitted, mut notes, redirected } =
+            self.fit_to(&base, on_scratch, writer)?;
         let room = MAX_LAYERS.saturating_sub(base.layers.len() + fitted.len());
         let mut ours = self.prefix_layers(room, writer, &mut notes)?;
         ours.extend(fitted);
 
         let mut config = base.config.clone();
-        let (replaced, warnings) = configure::apply(&self.spec, &mut config);
+        let (replaced, mut warnings) = configure::apply(&self.spec, &mut config);
+        warnings.extend(buried);
+        warnings.extend(self.unknown_user_warning().filter(|_| base.layers.is_empty()));
         let layers = ours.iter().map(Ours::labelled).collect();
         let spec = self.spec.clone();
-        let label = Label { version: LABEL_VERSION, spec, layers, replaced, redirected };
+        let label =
+            Label { version: LABEL_VERSION, spec, layers, replaced, redirected, on_scratch };
         config.insert_in_setting("Labels", LABEL, json!(label).to_string());
         self.extend_history(&mut config, base.layers.len(), &ours, writer.mtime)?;
 
@@ -70,16 +79,27 @@ impl Toolbox {
         Ok(Laid { image, notes, warnings, written })
     }
 
-    fn fit_to(&self, base: &Image, writer: &LayerWriter) -> Result<Fitting> {
+    fn unknown_user_warning(&self) -> Option<String> {
+        let name = self.spec.image.user.as_ref()?.split(':').next()?;
+        let is_known = ["", "root"].contains(&name)
+            || name.parse::<u32>().is_ok()
+            || self.spec.fit.user.as_ref().is_some_and(|account| account.name == name);
+        (!is_known).then(|| format!("scratch has no account {name} to run as; add it with [user]"))
+    }
+
+    fn fit_to(&self, base: &Image, on_scratch: bool, writer: &LayerWriter) -> Result<Fitting> {
         let mut fitting = Fitting::default();
-        if !self.reads_base() && !base.layers.is_empty() {
+        if !self.reads_base() && !on_scratch {
             return Ok(fitting);
         }
 
         let mut merged = base.merged(&writer.store)?;
         check_parents(&self.spec.prefix, &merged)?;
 
-        let fit = fit::compute(&self.spec, base, &merged)?;
+        // The user's files may go in the account's directories, which `oh-init` would leave as root's.
+        let is_due = self.spec.fit.when == FitTime::Build || !self.outside.is_empty();
+        let due = if is_due { &self.spec.fit } else { &Fit::default() };
+        let fit = fit::compute(&self.spec, due, base, &merged, on_scratch)?;
         fitting.notes = fit.notes;
         if !fit.tree.is_empty() {
             let ours = Ours::write("fit", Role::Fit, &fit.tree, None, writer)?;
@@ -182,8 +202,15 @@ fn check_parents(prefix: &ImagePath, base: &Merged) -> Result<()> {
     Ok(())
 }
 
+fn buried_warning(older: &Label, image: &Image) -> Option<String> {
+    let prefix = &older.spec.prefix;
+    older.layer(&image.layers.last()?.diff_id).is_none().then(|| {
+        format!("layers lie above the old toolbox; they stay, but not what they put in {prefix}")
+    })
+}
+
 /// The image without its toolbox. Layers and settings that were added after it stay.
-pub fn take_off(image: &Image) -> Result<Image> {
+fn take_off(image: &Image) -> Result<Image> {
     let Some(label) = Label::read(&image.config)? else { return Ok(image.clone()) };
     let mut layers = image.layers.clone();
     let mut history = image.config.history(layers.len());

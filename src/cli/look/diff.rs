@@ -40,13 +40,17 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context, transports: &Transports) -> Result<ExitCode> {
-        let open = |reference: &str| transports.image(&reference.parse()?, self.platform.as_ref());
-        let (before, after) = (open(&self.before)?, open(&self.after)?);
+        let (old, new) = (self.before.parse()?, self.after.parse()?);
+        let open = |reference| transports.image(reference, self.platform.as_ref());
+        let (before, after) = (open(&old)?, open(&new)?);
 
         // One after the other, so that a layer of both is read once.
         let before = Surveyed::new(before, &transports.store)?;
         let after = Surveyed::new(after, &transports.store)?;
-        let diff = Diff::between(&before, &after, self.times)?;
+        let mut diff = Diff::between(&before, &after, self.times)?;
+        if diff.identical && self.platform.is_none() {
+            diff.compare_indexes(&transports.open(&old)?, &transports.open(&new)?);
+        }
 
         let failure =
             (self.exit_code && !diff.identical).then(|| error!(Check, "the images differ"));

@@ -1,5 +1,6 @@
 
-const outcomeOf = ({ error }) => (error === null ? "ok" : String(error.error_type ?? "failed"));
+const outcomeOf = ({ error, status }) =>
+  error !== null ? String(error.error_type ?? "failed") : status === "planned" ? status : "ok";
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 
 /** Failures first, since they are what the page is opened for. */
@@ -11,7 +12,9 @@ function renderResult(result) {
   const { base, image, digest, error } = result;
   const message = error === null ? null : asText(error.message ?? error);
   const details = Object.entries(error?.details ?? {}).map(([key, value]) => [key, asText(value)]);
-  const known = { image, digest, message, ...Object.fromEntries(details), time: error?.timestamp };
+  const listed = (items) => (items?.length ? [items].flat().join("; ") : null);
+  const more = { notes: listed(result.notes), "left out": listed(result.skipped_platforms) };
+  const known = { image, digest, message, ...more, ...Object.fromEntries(details), time: error?.timestamp };
 
   return element("details", {},
     element("summary", {},

@@ -40,7 +40,11 @@ pub fn resolve_names(fetcher: Fetcher, recipe: &Recipe, names: Vec<String>) -> R
     let settings =
         [format!("suite {}", suite.name), format!("components {}", suite.components.join(" "))];
 
-    fetcher.pins.resolve(fetcher.arch, "apt", names.iter().cloned().chain(settings), || {
+    let mirror = recipe.last(|it| it.apt.mirror.as_ref());
+    let mirror = mirror.map(|(fragment, text)| fragment.place(text)).unwrap_or_default();
+
+    let asked = names.iter().cloned().chain(settings);
+    fetcher.pins.resolve_at(&mirror, fetcher.arch, "apt", asked, || {
         let task = Task::spinner(format_args!("apt {} {}", suite.name, fetcher.arch));
         let client = Client::new(Archive::of(recipe, fetcher.arch)?, fetcher.store())?;
         let pins = client.resolve(&names).map_err(|fault| blame(recipe, fault))?;

@@ -45,7 +45,8 @@ struct Solved {
 /// The last part of the recipe's channel, which is the same on every mirror.
 pub fn channel_name(recipe: &Recipe) -> String {
     let channel = recipe.value(|it| &it.conda.channel).unwrap_or(DEFAULT_CHANNEL.into());
-    channel.trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_owned()
+    let path = url::Url::parse(&channel).map_or(channel, |url| url.path().to_owned());
+    path.rsplit('/').find(|part| !part.is_empty()).unwrap_or("unnamed").to_owned()
 }
 
 impl<'a> Mamba<'a> {

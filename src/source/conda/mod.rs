@@ -6,7 +6,7 @@ mod mamba;
 use std::collections::BTreeSet;
 
 use super::{Environment, Fetcher};
-use crate::error::{Context, Result};
+use crate::error::{Context, Result, error};
 use crate::layer::Pack;
 use crate::lock::Pin;
 use crate::path::ImagePath;
@@ -30,6 +30,10 @@ pub fn resolve(fetcher: Fetcher, recipe: &Recipe) -> Result<Vec<Pin>> {
 pub fn resolve_specs(fetcher: Fetcher, recipe: &Recipe, specs: Vec<String>) -> Result<Vec<Pin>> {
     if specs.is_empty() {
         return Ok(Vec::new());
+    }
+    if specs.iter().any(|spec| spec.contains("::")) {
+        return Err(error!(Recipe, "a package under [conda] cannot name a channel of its own")
+            .help("take `CHANNEL::` out; `channel` names one for them all"));
     }
     let channel = format!("channel {}", mamba::channel_name(recipe));
     fetcher.pins.resolve(fetcher.arch, "conda", specs.iter().cloned().chain([channel]), || {

@@ -5,14 +5,16 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::installed::{self, distribution_name};
-use super::requirements::LocalPath;
+use super::requirements::{LocalPath, extras_of};
 use super::uv::Uv;
 use crate::digest::Digest;
 use crate::error::{Context, Result, error};
 use crate::layer::Pack;
 use crate::path::ImagePath;
 use crate::progress::Task;
-use crate::tree::{Origin, Scan, Tree};
+use crate::recipe::package_name;
+use crate::source::files;
+use crate::tree::{Origin, Scan, Tree, read_host_entry};
 
 /// Left by working on a package, and no part of it.
 const LITTER: [&str; 7] =
@@ -33,9 +35,11 @@ impl Local {
                 || path == Path::new("build")
                 || path.extension().is_some_and(|it| it == "egg-info")
                 || store.is_at(&local.path.join(path))
+                || files::is_output(&local.path.join(path))
         };
         let scan = Scan { origin: &Origin::named("the package"), verbatim: false, skip: &skip };
-        let source = scan.read(&local.path, &ImagePath::new(name.as_bytes()))?;
+        let mut source = scan.read(&local.path, &ImagePath::new(name.as_bytes()))?;
+        copy_in_linked_files(&mut source, &local.path)?;
 
         let key =
             Digest::of_json(&("local-1", uv.python.target(), uv.fetcher.arch, contents(&source)?));
@@ -56,11 +60,42 @@ impl Local {
         let metadata = installed::metadata(&pack)?;
         let name =
             distribution_name(installed::fields(&metadata, "Name").next().unwrap_or_default());
-        let requires = installed::fields(&metadata, "Requires-Dist")
-            .filter_map(|it| with_extras(it, &local.extras))
-            .collect();
+        let requires = requirements(&metadata, &name, local.extras.clone());
         Ok(Self { name, requires, key, pack })
     }
+}
+
+/// A link that leaves the package, as to a repository's README, would lead nowhere in the copy.
+fn copy_in_linked_files(source: &mut Tree, package: &Path) -> Result<()> {
+    let links = source.iter().filter(|(_, entry)| entry.target().is_some());
+    for (path, origin) in
+        links.map(|(path, it)| (path.clone(), it.origin.clone())).collect::<Vec<_>>()
+    {
+        let link = package.with_file_name(std::ffi::OsStr::from_bytes(path.relative()));
+        let outside =
+            link.canonicalize().ok().filter(|it| it.is_file() && !it.starts_with(package));
+        if let Some(real) = outside
+            && let Some(entry) = read_host_entry(&real, false, &origin)?
+        {
+            source.replace(path, entry)?;
+        }
+    }
+    Ok(())
+}
+
+/// What the package `name` needs with these extras, which may ask for more of its own.
+fn requirements(metadata: &str, name: &str, mut extras: Vec<String>) -> Vec<String> {
+    let all = installed::fields(metadata, "Requires-Dist");
+    let needed: Vec<String> = all.filter_map(|it| with_extras(it, &extras)).collect();
+
+    let own = needed.iter().filter(|it| distribution_name(package_name(it)) == name);
+    let more: Vec<String> =
+        own.flat_map(|it| extras_of(it)).filter(|it| !extras.contains(it)).collect();
+    if more.is_empty() {
+        return needed;
+    }
+    extras.extend(more);
+    requirements(metadata, name, extras)
 }
 
 /// A requirement that belongs to an extra holds only if that extra is asked for.
@@ -104,4 +139,17 @@ fn write(tree: &Tree, directory: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_extra_may_name_others_in_any_spelling() {
+        let metadata = "Requires-Dist: own[Foo_Bar]; extra == 'all'\n\
+            Requires-Dist: idna; extra == 'foo-bar'\nRequires-Dist: six; extra == 'other'\n";
+        let needed = requirements(metadata, "own", extras_of("./own[ALL]"));
+        assert_eq!(needed.iter().map(|it| package_name(it)).collect::<Vec<_>>(), ["own", "idna"]);
+    }
 }

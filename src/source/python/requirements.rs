@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::installed::distribution_name;
 use crate::error::{Result, error};
 use crate::program::without_credentials;
 use crate::recipe::Recipe;
@@ -86,22 +87,64 @@ impl Requirements {
     }
 
     fn add(&mut self, line: &str, directory: &Path) -> Result<()> {
-        if !line.starts_with(['.', '/']) {
+        let Some(path) = local_path(line, directory) else {
             let urls = line.split([' ', ';']).filter(|word| without_credentials(word) != *word);
-            self.secret_urls.extend(urls.map(str::to_owned));
+            self.secret_urls.extend(urls.map(with_variables));
             self.wanted.push(without_credentials(line));
             return Ok(());
-        }
+        };
 
-        let (path, extras) =
-            line.strip_suffix(']').and_then(|it| it.rsplit_once('[')).unwrap_or((line, ""));
-        let path = directory.join(path).canonicalize().map_err(|fault| {
-            error!(NotFound, "{path} cannot be read: {fault}")
+        let path = directory.join(&path).canonicalize().map_err(|fault| {
+            error!(NotFound, "{} cannot be read: {fault}", path.display())
                 .help("a path is relative to the file that names it")
         })?;
-        let extras =
-            extras.split(',').map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()).collect();
-        self.locals.push(LocalPath { path, extras });
+        self.locals.push(LocalPath { path, extras: extras_of(line) });
         Ok(())
+    }
+}
+
+/// The place on this host that a line names, as a path or as a `file:` URL.
+fn local_path(line: &str, directory: &Path) -> Option<PathBuf> {
+    if let Some(start) = line.find("file://").filter(|&at| !line[..at].ends_with('+')) {
+        return url::Url::parse(line[start..].split([' ', ';']).next()?).ok()?.to_file_path().ok();
+    }
+    let path = line.strip_suffix(']').and_then(|it| it.rsplit_once('[')).map_or(line, |it| it.0);
+    let is_path =
+        path.starts_with(['.', '/']) || (path.contains('/') && directory.join(path).exists());
+    is_path.then(|| path.into())
+}
+
+/// The names in a requirement's brackets, as metadata spells them.
+pub fn extras_of(requirement: &str) -> Vec<String> {
+    let listed = requirement.rsplit_once('[').and_then(|(_, rest)| rest.split_once(']'));
+    let names = listed.into_iter().flat_map(|(names, _)| names.split(','));
+    names.map(|name| distribution_name(name.trim())).filter(|name| !name.is_empty()).collect()
+}
+
+/// pip's way to keep a token out of a file is `${NAME}`.
+fn with_variables(url: &str) -> String {
+    let names = url.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+    names.fold(url.to_owned(), |url, name| match std::env::var(name) {
+        Ok(value) => url.replace(&format!("${{{name}}}"), &value),
+        Err(_) => url,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_are_told_from_requirements() {
+        let local = |line| local_path(line, Path::new(env!("CARGO_MANIFEST_DIR")));
+        assert_eq!(local("own[a] @ file:///a%20b"), Some("/a b".into()));
+        assert_eq!(local("src/source[a]"), Some("src/source".into()));
+        assert_eq!([local("src"), local("own @ git+file:///a")], [None, None]);
+    }
+
+    #[test]
+    fn variables_in_credentials_are_filled_in() {
+        let url = with_variables("https://me:${CARGO_PKG_NAME}@git.test/${UNSET}");
+        assert_eq!(url, "https://me:ohpack@git.test/${UNSET}");
     }
 }

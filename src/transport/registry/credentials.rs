@@ -139,7 +139,7 @@ fn retrieve(config: &Value, server: &str) -> Result<DockerCredential, Credential
 }
 
 /// The name that Docker files a registry's credentials under.
-fn server_name(repository: &Repository) -> String {
+pub fn server_name(repository: &Repository) -> String {
     match repository.is_on_default_registry() {
         true => format!("https://index.{}/v1/", repository.registry),
         false => repository.registry.clone(),

@@ -46,6 +46,9 @@ impl Download {
             None => self.request_rest()?,
         };
         let count = match body.read(buffer) {
+            Ok(0) if self.offset < self.size && !buffer.is_empty() => {
+                return Err(self.cut(&io::ErrorKind::UnexpectedEof.into()));
+            }
             Ok(count) => count,
             Err(_) if self.offset >= self.size => return Ok(0),
             Err(cause) => return Err(self.cut(&cause)),

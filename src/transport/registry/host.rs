@@ -137,12 +137,13 @@ impl Host {
         }
     }
 
-    /// Not repeated: a registry that has never answered is more likely misspelt than busy.
+    /// Repeated just once: a registry that has never answered is more likely misspelt than busy.
     fn ping(&self, scheme: &str) -> Result<(Url, Reply)> {
         let authority = &self.authority;
         let url = Url::parse(&format!("{scheme}://{authority}/v2/"))
             .map_err(|fault| error!(Usage, "{authority} is not a registry: {fault}"))?;
-        match self.network.follow(&Request::new(Method::GET, url.clone()), None) {
+        let ask = || self.network.follow(&Request::new(Method::GET, url.clone()), None);
+        match ask().or_else(|_| ask()) {
             Ok(reply) => Ok((url, reply)),
             Err(Fault::Passing { cause, .. } | Fault::Lasting(cause)) => Err(cause),
         }

@@ -7,6 +7,7 @@ mod auth;
 mod challenge;
 mod credentials;
 mod download;
+mod handover;
 mod host;
 mod message;
 mod network;
@@ -81,10 +82,6 @@ impl Registries {
             downloads: Turns::default(),
             whereabouts: Whereabouts::default(),
         })))
-    }
-
-    pub fn options(&self) -> &RegistryOptions {
-        &self.0.options
     }
 
     fn host(&self, repository: &Repository) -> Result<Arc<Host>> {

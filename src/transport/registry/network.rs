@@ -152,7 +152,13 @@ impl Network {
         let system = rustls_native_certs::load_native_certs().certs;
         let mut roots: Vec<_> =
             system.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
+        for path in self.private_authorities() {
+            roots.extend(read_certificates(&path)?);
+        }
+        Ok(roots)
+    }
 
+    pub fn private_authorities(&self) -> Vec<PathBuf> {
         let of_user = super::credentials::podman_directory();
         let owners = of_user.into_iter().chain(["/etc/containers".into(), "/etc/docker".into()]);
         let installed = owners
@@ -160,10 +166,7 @@ impl Network {
             .flatten()
             .filter_map(|entry| Some(entry.ok()?.path()))
             .filter(|path| path.extension().is_some_and(|end| end == "crt"));
-        for path in installed.chain(self.ca_file.clone()) {
-            roots.extend(read_certificates(&path)?);
-        }
-        Ok(roots)
+        installed.chain(self.ca_file.clone()).collect()
     }
 
     fn explain(&self, cause: ureq::Error, label: &str) -> Fault {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Registries;
 use crate::digest::Digest;
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Result, error};
 use crate::image::{Annotations, Blob, Descriptor, Repository, document, media};
 
 const EMPTY: &str = "application/vnd.oci.empty.v1+json";
@@ -53,7 +53,7 @@ impl Registries {
                 error!(Conflict, "{name} should list referrers, but is not an index")
                     .help("delete that tag")
             })?,
-            Err(absent) if absent.kind() == ErrorKind::NotFound => Vec::new(),
+            Err(_) if self.current(&name)?.is_none() => Vec::new(),
             Err(failure) => return Err(failure),
         };
         if listed.iter().any(|entry| entry["digest"] == referrer.digest.to_string()) {

@@ -39,11 +39,9 @@ impl<'a> Destination<'a> {
         url.set_query(Some(&format!("mount={}&from={from_path}", blob.digest)));
 
         let access = Access::mount(self.repository, from_path);
-        let reply = match self.host.send(&Request::new(Method::POST, url), &access) {
-            Err(denial) if denial.kind() == ErrorKind::Unauthorized => {
-                return Ok(Mount::Refused(None));
-            }
-            reply => reply?,
+        // If the fault is not the mount's alone, the upload will meet it too.
+        let Ok(reply) = self.host.send(&Request::new(Method::POST, url), &access) else {
+            return Ok(Mount::Refused(None));
         };
         let mount = match reply.status() {
             201 => Mount::Done,

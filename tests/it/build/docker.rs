@@ -70,7 +70,9 @@ fn docker_runs_the_toolbox_loaded_copied_and_mounted() {
     engine.load(Base::Shellless, "shellless");
     engine.sh("docker run --rm -v $name:/openhands $name:toolbox git --version");
     assert_eq!(
-        engine.sh("exercise --read-only -v $name:/openhands:ro -e PATH=/openhands/bin $name:shellless"),
+        engine.sh(
+            "exercise --read-only -v $name:/openhands:ro -e PATH=/openhands/bin $name:shellless"
+        ),
         all_work(&TOOLS)
     );
 }

@@ -101,3 +101,9 @@ fn a_file_never_replaces_a_directory_of_the_base() {
     project.base(tar().dir("etc").file("etc/passwd", ""));
     project.refuses("--base oci:base", &["/etc", "directory"]);
 }
+
+#[test]
+fn an_earlier_output_is_not_packed_into_the_next() {
+    let project = Project::new(&files(".", "/openhands/all"));
+    assert_eq!(project.build("")["digest"], project.build("")["digest"]);
+}

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::project::{NOTE, Project, assert_holds, require_mirror};
-use crate::harness::require_root;
+use crate::harness::{require, require_root};
 use crate::look::fixture::{Image, Tar, column, tar};
 
 const AGENT: &str = "base = 'oci:base'
@@ -186,4 +186,34 @@ fn fitting_at_start_works_in_ohpacks_own_sandbox() {
     project.build("");
     assert_eq!(project.run("-- sh -c 'touch file; id -un'"), "agent\n");
     project.ohpack("check oci:image").ok();
+}
+
+#[test]
+fn files_in_the_workspace_belong_to_the_account_when_fitting_at_start_too() {
+    require_mirror!();
+    let seed = "files = [{ text = '', to = '/workspace/seed' }]";
+    let project = Project::with_mirror(&format!("fit = 'start'\n{AGENT}{seed}"));
+    project.base(tar().file("etc/passwd", ROOT));
+
+    project.build("");
+    assert_eq!(project.access("/workspace"), "755 1000:1000");
+}
+
+#[test]
+fn an_image_that_grew_from_scratch_stays_furnished_through_upgrades() {
+    require!("umoci");
+    let project = Project::new(NOTE);
+    project.build("");
+    project.sh("touch later; umoci insert --rootless --image image later /later").ok();
+
+    let upgrade = "build --base oci:image -o oci:image";
+    project.ohpack(upgrade).says(&["layers lie above the old toolbox"]).ok();
+    project.ohpack(upgrade).ok();
+    assert!(project.has("/later") && project.has("/tmp") && project.has("/etc/passwd"));
+}
+
+#[test]
+fn a_user_that_scratch_lacks_is_warned_of() {
+    let project = Project::new(&format!("{NOTE}image.user = 'agent'"));
+    project.ohpack("build").says(&["no account agent"]).ok();
 }

@@ -86,12 +86,13 @@ fn a_checkout_is_a_clean_repository() {
 fn the_hosts_git_settings_do_not_change_the_files() {
     require!("git");
     let project = with_repository(&format!("{ENTRY}checkout = true"));
+    project.sh("cd repo; echo '* filter=x' >.gitattributes; git add .; git commit -qm x").ok();
     let expected = project.build("")["digest"].clone();
 
     project.write("attributes", "* text eol=crlf\n");
     let settings = format!(
         "[core]\nautocrlf = true\neol = crlf\nsymlinks = false\nsplitIndex = true\nattributesFile = {}\n\
-         [feature]\nmanyFiles = true\n[pack]\nindexVersion = 1\n[init]\ndefaultObjectFormat = sha256\n",
+         [filter \"x\"]\nsmudge = rev\n[feature]\nmanyFiles = true\n[pack]\nindexVersion = 1\n[init]\ndefaultObjectFormat = sha256\n",
         project.path("attributes").display()
     );
     project.write("settings", settings);
@@ -116,4 +117,16 @@ fn a_repositorys_password_is_used_and_kept_nowhere() {
         assert_ne!(ran.status, Some(0));
         assert!(!(ran.stdout + &ran.stderr).contains(SECRET), "{flags}");
     }
+}
+
+#[test]
+fn offline_two_projects_with_one_cache_keep_their_own_repositories() {
+    require!("git");
+    let project = with_repository(ENTRY);
+    project.sh("mkdir other; cp ohpack.toml other; git clone -qb next repo other/repo").ok();
+    project.build("");
+    project.build("other");
+
+    project.build("--offline");
+    assert_eq!(project.cat("/openhands/app/state"), "two\n");
 }

@@ -202,7 +202,7 @@ fn on_arm64_under_qemu() {
         mask='\xff\xff\xff\xff\xff\xff\xff\x00\xff\xff\xff\xff\xff\xff\xff\xff\xfe\xff\xff\xff'
         echo ":arm64:M::$magic:$mask:$(command -v qemu-aarch64-static):FP" >binfmt/register
         bwrap --bind root / --proc /proc --dev /dev --unshare-pid --clearenv \
-            --setenv LD_PRELOAD /nowhere.so --setenv LD_LIBRARY_PATH /base \
+            --setenv PATH /openhands/bin --setenv LD_PRELOAD /nowhere.so --setenv LD_LIBRARY_PATH /base \
             /openhands/bin/bash -c "echo \$HOSTTYPE; $(<exercise.sh)" exercise tmux git python"#,
     );
     project.ohpack("extract --platform linux/arm64 oci:image root").ok();

@@ -93,3 +93,13 @@ fn a_wrapper_without_its_program_is_refused() {
     project.refuses("", &["ohpack.toml:6", "no program /openhands/bin/shwo"]);
     project.refuses("--set wrapper.0.exec.0=oh-show", &["would start itself"]);
 }
+
+#[test]
+fn a_script_can_change_the_path() {
+    require_mirror!();
+    let project = wrapped("script = 'show.sh'");
+    project.write("show.sh", "PATH=/mine oh_exec @PREFIX@/bin/show");
+
+    project.build("");
+    assert!(environment(&project, &[], "oh-show").contains("PATH=/mine"));
+}

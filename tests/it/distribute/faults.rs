@@ -216,3 +216,10 @@ fn a_web_server_and_an_obsolete_manifest_are_named_as_such() {
         lab.ohpack(&format!("ls {}", gateway.name("app"))).fails_with(&[said]);
     }
 }
+
+#[test]
+fn a_mount_that_keeps_failing_becomes_an_upload() {
+    require!("docker-registry", "crane");
+    let busy = || Response::new(500).with("retry-after", 0);
+    Scene::new(move |request, _| request.is("POST", "mount=").then(busy)).pushes();
+}

@@ -285,3 +285,37 @@ fn wrong_usage_is_explained_and_costs_no_file() {
     }
     assert!(lab.read("bases") == list && !lab.path("out").exists());
 }
+
+#[test]
+fn an_index_is_not_stripped_of_a_platform_in_place() {
+    let lab = Lab::new();
+    lab.toolbox("linux/amd64,linux/arm64");
+    lab.write("bases", "oci:toolbox");
+
+    let overlay = "overlay tool.toml --bases bases --to 'oci:{name}' --platform linux/amd64";
+    lab.ohpack(overlay).fails_with(&["would lose linux/arm64"]);
+}
+
+#[test]
+fn a_rerun_repairs_a_layout_that_lost_a_blob() {
+    let lab = local_bases();
+    let overlay = "overlay tool.toml --bases bases --to 'oci:out:{name}'";
+    lab.ohpack(overlay).ok();
+    lab.sh("find out/blobs -size +100k -delete").ok();
+
+    lab.ohpack(overlay).ok();
+    lab.ohpack("verify oci:out:a").ok();
+}
+
+#[test]
+fn diff_tells_indexes_apart_by_any_platform() {
+    let lab = Lab::new();
+    let build = "build tool.toml --platform linux/amd64,linux/arm64 --set files.0.from=@ARCH@";
+    lab.sh(&format!(
+        "touch amd64 arm64; $OHPACK {build} -o oci:a
+         for it in amd64 arm64; do [[ linux/$it == {NATIVE} ]] || echo >$it; done; $OHPACK {build} -o oci:b"
+    ))
+    .ok();
+
+    assert!(lab.ohpack("diff oci:a oci:b --exit-code").exits(1).stdout.contains("indexes differ"));
+}

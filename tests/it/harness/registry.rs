@@ -128,7 +128,7 @@ pub fn auth_field(password: &str) -> String {
 pub fn make_certificates(case: &Case) {
     case.sh(&format!(
         "new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2'
-        $new -subj /CN=authority -keyout ca.key -out ca.pem
+        $new -subj /CN=authority -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign
         $new -subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \
             -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1,DNS:{REMOTE_NAME}"
     ))

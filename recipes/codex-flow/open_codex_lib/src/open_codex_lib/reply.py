@@ -16,6 +16,7 @@ BLOCK = re.compile(
     re.MULTILINE | re.DOTALL | re.VERBOSE,
 )
 DIFF_START = re.compile(r"^(?:diff --git |--- .*\n\+\+\+ .*\n@@)", re.MULTILINE)
+STRAY_DIFF = re.compile(r"^ *--- .*\n *\+\+\+ .*\n *@@", re.MULTILINE)
 
 
 @dataclass
@@ -40,10 +41,12 @@ def parse(text: str) -> Reply:
             raise TaskError("the reply ends inside a file or a diff")
 
         if path and (not is_diff or path.endswith((".diff", ".patch"))):
-            reply.files[path] = body
+            reply.files[path.split("`")[0]] = body
         else:
             reply.diffs.append(body)
         return ""
 
     reply.prose = BLOCK.sub(take, text).strip()
+    if STRAY_DIFF.search(reply.prose):
+        raise TaskError("the reply has a diff that is indented or outside a fence")
     return reply
