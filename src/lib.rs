@@ -11,6 +11,7 @@ mod platform;
 mod program;
 mod progress;
 mod staging;
+mod terminal;
 mod text;
 mod workers;
 

@@ -41,6 +41,11 @@ struct Made {
 }
 
 impl LayerWriter {
+    /// For layers that only this machine's sandboxes and workspaces will see.
+    pub fn for_local_use(store: &Store) -> Self {
+        Self { store: store.clone(), compression: Compression::Gzip, mtime: 0 }
+    }
+
     /// `opaque` names a directory whose contents in lower layers are to be hidden.
     pub fn write(
         &self,

@@ -91,6 +91,8 @@ pub fn event_channel() -> (SyncSender<Event>, Receiver<Event>) {
 pub fn exec_failure(status: i32, stderr: &[u8]) -> Option<String> {
     let text = std::str::from_utf8(stderr).ok()?.trim_end();
     let from_runtime = ["exec /", "exec ./", "exec container process"];
-    let matches = from_runtime.iter().any(|start| text.starts_with(start)) && !text.contains('\n');
+    let matches = from_runtime.iter().any(|start| text.starts_with(start))
+        && text.contains(": ")
+        && !text.contains('\n');
     (matches && matches!(status, 1 | 255)).then(|| text.to_owned())
 }

@@ -13,6 +13,7 @@ use crate::toolbox::Label;
 
 const SCRIPT: &str = "/.ohpack/main.py";
 const CHECK_SYNTAX: &str = include_str!("check_syntax.py");
+const FIRST_PROCESS: &str = include_str!("first_process.py");
 
 #[derive(Clone)]
 pub struct Code(Vec<u8>);
@@ -45,7 +46,10 @@ impl Code {
         }
 
         // Unbuffered, so that what was printed before a limit struck is not lost.
-        job.spec.process.args.splice(..0, [python, "-u".to_owned(), SCRIPT.to_owned()]);
+        job.spec
+            .process
+            .args
+            .splice(..0, [&python, "-Sc", FIRST_PROCESS, "-u", SCRIPT].map(str::to_owned));
         job.run(launcher)
     }
 }

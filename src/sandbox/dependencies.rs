@@ -2,7 +2,6 @@
 //!
 //! Only wheels are installed, because building anything else would run its code on the host.
 
-use std::ffi::OsString;
 use std::process::Command;
 use std::time::Duration;
 
@@ -11,15 +10,16 @@ use serde::{Deserialize, Serialize};
 use super::backend::Keep;
 use super::code::run_python;
 use super::run::Job;
-use super::runner::{Runner, layer_writer};
+use super::runner::Runner;
 use super::spec::Process;
 use crate::digest::Digest;
 use crate::error::{Result, error};
-use crate::image::{Annotations, Image, Layer};
-use crate::layer::WrittenLayer;
+use crate::image::{Annotations, Config, Image, Layer};
+use crate::layer::{LayerWriter, WrittenLayer};
 use crate::path::ImagePath;
 use crate::platform::Arch;
 use crate::progress::Task;
+use crate::source::python;
 use crate::store::Store;
 use crate::tree::{Origin, Scan};
 use crate::{program, text};
@@ -64,6 +64,13 @@ pub fn add(
     Ok(Image::assemble(config, [image.layers, vec![layer]].concat(), Annotations::new()))
 }
 
+/// A variable's new value, with what [`add`] put in the image's.
+pub fn still_found(config: &Config, name: &str, value: &str) -> String {
+    let is_ours =
+        name == "PYTHONPATH" && config.variable(name).is_some_and(|it| it.starts_with(SITE));
+    if is_ours { format!("{value}:{SITE}") } else { value.to_owned() }
+}
+
 fn target(image: &Image, runner: &Runner) -> Result<Target> {
     let key = image.config_blob.descriptor.digest;
     if let Some(target) = runner.store().record(TARGETS, &key) {
@@ -105,7 +112,7 @@ fn layer(target: &Target, requirements: &[String], store: &Store, offline: bool)
     requirements.dedup();
 
     let key = Digest::of_json(&(target, &requirements));
-    let writer = layer_writer(store);
+    let writer = LayerWriter::for_local_use(store);
     if let Some((blob, diff_id)) = store.record(LAYERS, &key)
         && let Some(blob) = store.blob(&blob)
     {
@@ -126,9 +133,7 @@ fn layer(target: &Target, requirements: &[String], store: &Store, offline: bool)
     uv.arg(format!("--python-version={}", target.version));
     uv.arg(format!("--python-platform={}", target.platform));
     uv.args(["--target=site", "--"]).args(&requirements).current_dir(scratch.path());
-    if let Some(index) = pips_index() {
-        uv.env("UV_DEFAULT_INDEX", index);
-    }
+    python::use_pips_index(&mut uv);
     program::output(&mut uv, "install uv, as with `pip install uv`")?;
 
     // Their scripts start with the path of the host's Python.
@@ -140,10 +145,4 @@ fn layer(target: &Target, requirements: &[String], store: &Store, offline: bool)
 
     task.finish("done");
     Ok(Layer::from(&written))
-}
-
-/// uv does not read pip's variable, which counts here as it does in a build.
-fn pips_index() -> Option<OsString> {
-    let set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-    set("PIP_INDEX_URL").filter(|_| set("UV_DEFAULT_INDEX").or(set("UV_INDEX_URL")).is_none())
 }

@@ -30,7 +30,6 @@ pub use request::Request;
 pub use run::Job;
 pub use runner::{EngineChoice, Runner};
 pub use session::{Child, Oversight, Session, Signal};
-pub use slot::random_hex;
 pub use spec::{DEFAULT_PIDS, Limits, Mount, Network, Process, Spec};
 pub use template::Template;
 pub use watch::Ending;

@@ -2,6 +2,7 @@
 
 use super::backend::Keep;
 use super::code::Code;
+use super::dependencies;
 use super::run::{Job, Outcome};
 use super::runner::Runner;
 use super::spec::Process;
@@ -47,7 +48,7 @@ impl Request {
             process.set_variable("TERM", "xterm");
         }
         for (name, value) in &self.env {
-            process.set_variable(name, value);
+            process.set_variable(name, &dependencies::still_found(config, name, value));
         }
         if let Some(workdir) = &self.workdir {
             let base = if workdir.starts_with('/') { "/" } else { &process.workdir };

@@ -8,7 +8,7 @@ use super::spec::{Limits, Network};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::image::Image;
-use crate::layer::{Compression, LayerWriter};
+use crate::layer::LayerWriter;
 use crate::recipe::FitTime;
 use crate::store::Store;
 use crate::toolbox::{Label, Toolbox};
@@ -96,7 +96,7 @@ impl Runner {
 
         let mut toolbox = Toolbox::from_image(&image, &self.store)?;
         toolbox.spec.fit.when = FitTime::Build;
-        Ok(toolbox.lay_over(&image, &layer_writer(&self.store))?.image)
+        Ok(toolbox.lay_over(&image, &LayerWriter::for_local_use(&self.store))?.image)
     }
 
     /// Fails with [`ErrorKind::Platform`] if this engine cannot execute the image's programs.
@@ -106,11 +106,6 @@ impl Runner {
             Backend::Api(api) => api.prepare(image, keep, &self.store),
         }
     }
-}
-
-/// For layers that only a sandbox will see.
-pub fn layer_writer(store: &Store) -> LayerWriter {
-    LayerWriter { store: store.clone(), compression: Compression::Gzip, mtime: 0 }
 }
 
 /// An engine that is there but cannot enforce a limit says more than the absence of the others.

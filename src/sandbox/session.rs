@@ -22,8 +22,14 @@ use crate::toolbox::Label;
 /// In a prefix. It has the usual commands built in, so it needs nothing of the base.
 const STATIC_SHELL: &str = "libexec/ohpack/sh";
 
+/// Programs such as `timeout` leave their process group, so a kill goes to the whole session.
 const SUPERVISE: &str = r#"exec 3<&0
-while read -r signal group; do kill "-$signal" "-$group"; done <&3 2>/dev/null &
+while read -r signal group; do
+    kill "-$signal" "-$group"
+    [ "$signal" != 9 ] || for stat in /proc/[0-9]*/stat; do
+        read -r fields <"$stat" && set -- ${fields##*) } && [ "$4" = "$group" ] && kill -9 "${fields%% *}"
+    done
+done <&3 2>/dev/null &
 echo $$
 wait $!"#;
 
@@ -161,7 +167,7 @@ impl Session {
         watch.follow(std::mem::take(&mut child.early), &child.events, sink)
     }
 
-    /// Signals a child and all that it started.
+    /// Signals a child and what it started, but for what has a session of its own.
     pub fn signal(&self, pid: u32, signal: Signal) {
         // The queue is full only if the supervisor has been tampered with.
         let _ = self.signals.try_send(format!("{} {pid}\n", signal as u8));

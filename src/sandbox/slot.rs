@@ -11,9 +11,10 @@ use std::sync::Once;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Context, Result, error};
+use crate::error::{Context, Result};
 use crate::progress;
 use crate::store::Store;
+use crate::text::random_hex;
 
 /// The name ends in the version of what a slot holds.
 const SLOTS: &str = "sandboxes-1";
@@ -115,11 +116,4 @@ impl Slot {
 
 fn lost_to_a_sweep(fault: &io::Error) -> bool {
     matches!(fault.kind(), io::ErrorKind::NotFound | io::ErrorKind::WouldBlock)
-}
-
-/// `BYTES` bytes that nobody can guess.
-pub fn random_hex<const BYTES: usize>() -> Result<String> {
-    let mut bytes = [0; BYTES];
-    getrandom::fill(&mut bytes).map_err(|fault| error!(Io, "no random numbers: {fault}"))?;
-    Ok(hex::encode(bytes))
 }

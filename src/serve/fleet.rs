@@ -16,7 +16,8 @@ use super::refusal::sandbox_not_found;
 use super::templates::Ready;
 use super::{files, kernel, lock};
 use crate::error::{Result, error};
-use crate::sandbox::{Limits, Network, Process, Session, Spec, interpreters, random_hex};
+use crate::sandbox::{Limits, Network, Process, Session, Spec, interpreters};
+use crate::text::random_hex;
 
 pub type Variables = BTreeMap<String, String>;
 

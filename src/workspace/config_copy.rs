@@ -10,7 +10,7 @@ use futures_util::{Stream, stream};
 use walkdir::{DirEntry, WalkDir};
 
 use super::command::Script;
-use super::token::Token;
+use super::token::{self, Token};
 use super::{HOME, ROOT, USER, Workspace, mounts};
 use crate::error::Result;
 use crate::{progress, text};
@@ -74,8 +74,11 @@ fn read(entry: &DirEntry, token: Option<&Token>) -> io::Result<Option<(tar::Head
         0..=MAX_FILE => std::fs::read(entry.path())?,
         _ => return Err(io::Error::other(format!("it is over {}", text::size(MAX_FILE)))),
     };
-    if token.is_some_and(|token| token.is_in(&bytes)) {
+    if token::is_any_in(&bytes, token) {
         return Err(io::Error::other("it holds the token"));
+    }
+    if entry.path().ends_with("git/config") && rewrites_to_ssh(&bytes) {
+        return Err(io::Error::other("it sends git to SSH, and a workspace has no keys"));
     }
 
     let mut header = tar::Header::new_gnu();
@@ -84,6 +87,11 @@ fn read(entry: &DirEntry, token: Option<&Token>) -> io::Result<Option<(tar::Head
     header.set_uid(0);
     header.set_gid(0);
     Ok(Some((header, bytes)))
+}
+
+fn rewrites_to_ssh(git_config: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(git_config).to_lowercase();
+    ["[url \"git@", "[url \"ssh://"].iter().any(|section| text.contains(section))
 }
 
 fn chunks(file: File) -> impl Stream<Item = io::Result<Bytes>> {

@@ -66,6 +66,14 @@ pub struct Created {
 
 impl Plan {
     pub fn new(request: Request) -> Result<Self> {
+        if let Some(other) = request.name.as_ref().and_then(|name| name.strip_suffix("-codex")) {
+            return Err(error!(
+                Usage,
+                "a workspace of that name would share a volume with {other}"
+            )
+            .help("choose a name that does not end in -codex"));
+        }
+
         let host = settings::git_host()?;
         let mut spelled = request.repos;
         if spelled.is_empty() && !request.no_work_repos {

@@ -6,6 +6,7 @@ use super::command::Script;
 use super::{USER, Workspace};
 use crate::error::{Context, Result, error};
 use crate::progress::Task;
+use crate::text;
 
 /// Inside the container, and far from those that development servers choose.
 const PORT: u16 = 39377;
@@ -34,9 +35,7 @@ impl Workspace<'_> {
         let port = self.published_port()?;
         let _task = Task::spinner("starting the editor");
 
-        let mut random = [0; 24];
-        getrandom::fill(&mut random).map_err(|fault| error!(Io, "making a token: {fault}"))?;
-        let offered = hex::encode(random);
+        let offered = text::random_hex::<24>()?;
         let script = Script::new(include_str!("scripts/editor.sh")).args([STATE]).args([PORT]);
         let started = self.run_with_input(script, &format!("{offered}\n"))?;
         if started.status == NOT_INSTALLED {

@@ -11,7 +11,7 @@ use crate::digest::Digest;
 use crate::engine::Engine;
 use crate::error::{Context, Error, Result, error};
 use crate::image::{Artifact, Name};
-use crate::layer::{Compression, LayerWriter};
+use crate::layer::LayerWriter;
 use crate::progress::Task;
 use crate::recipe::{Account, FitTime};
 use crate::toolbox::{Spec, Toolbox};
@@ -87,7 +87,7 @@ impl Workspaces {
         let toolbox = carrier.and_then(|carrier| Toolbox::from_image(&carrier, store));
         let toolbox = for_workspaces(toolbox.context(|| TOOLBOX_IMAGE)?);
 
-        let writer = LayerWriter { store: store.clone(), compression: Compression::Gzip, mtime: 0 };
+        let writer = LayerWriter::for_local_use(store);
         let artifact = Artifact::new(vec![toolbox.lay_over(&base, &writer)?.image]);
         transport::load_into_engine(&self.engine, &artifact, &[name.parse()?], store)?;
         Ok(Provided { name, is_new: true })

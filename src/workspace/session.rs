@@ -5,7 +5,6 @@ use std::io::{self, IsTerminal, Read};
 use bollard::container::LogOutput;
 use bollard::query_parameters::ResizeExecOptions;
 use futures_util::TryStreamExt;
-use rustix::termios::{self, OptionalActions, Termios};
 use signal_hook::consts::SIGPIPE;
 use signal_hook::low_level::signal_name;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
@@ -16,6 +15,7 @@ use super::command::{Attached, Input, Output, Script};
 use super::token::{Loan, Token};
 use super::{ROOT, USER, Workspace, settings};
 use crate::error::{ErrorKind, Result, error};
+use crate::terminal::{self, RawMode};
 
 /// Starts the line on which the script reports its process ID, before the command takes over.
 const GREETING: &str = "codex-workspace-pid=";
@@ -38,7 +38,7 @@ impl Workspace<'_> {
         command: &[impl ToString + Clone],
     ) -> Result<u8> {
         let is_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-        let (rows, columns) = window().filter(|_| is_terminal).unwrap_or_default();
+        let (columns, rows) = terminal::size().filter(|_| is_terminal).unwrap_or_default();
         let script = Script::new(include_str!("scripts/session.sh"))
             .args([GREETING.to_owned(), rows.to_string(), columns.to_string()])
             .args(command.iter().cloned())
@@ -90,7 +90,7 @@ impl Workspace<'_> {
     async fn follow_window(&self, id: &str) {
         let Ok(mut changes) = signal(SignalKind::window_change()) else { return };
         loop {
-            if let Some((rows, columns)) = window() {
+            if let Some((columns, rows)) = terminal::size() {
                 let size = ResizeExecOptions { h: rows.into(), w: columns.into() };
                 // It fails only for a command that has just ended.
                 let _ = self.engine().docker.resize_exec(id, size).await;
@@ -174,30 +174,5 @@ async fn feed(mut input: Input, is_terminal: bool) {
     }
     if !is_terminal {
         let _ = input.shutdown().await;
-    }
-}
-
-/// Rows and columns.
-fn window() -> Option<(u16, u16)> {
-    let size = termios::tcgetwinsize(io::stdout()).ok()?;
-    (size.ws_row > 0).then_some((size.ws_row, size.ws_col))
-}
-
-/// Hands every key to the workspace's terminal, until it is dropped.
-struct RawMode(Termios);
-
-impl RawMode {
-    fn enter() -> io::Result<Self> {
-        let original = termios::tcgetattr(io::stdin())?;
-        let mut raw = original.clone();
-        raw.make_raw();
-        termios::tcsetattr(io::stdin(), OptionalActions::Now, &raw)?;
-        Ok(Self(original))
-    }
-}
-
-impl Drop for RawMode {
-    fn drop(&mut self) {
-        let _ = termios::tcsetattr(io::stdin(), OptionalActions::Drain, &self.0);
     }
 }

@@ -28,6 +28,13 @@ pub struct Token {
     origins: Vec<String>,
 }
 
+/// Whether `bytes` hold the token that is lent, or one in the environment that is not.
+pub fn is_any_in(bytes: &[u8], lent: Option<&Token>) -> bool {
+    let given = VARIABLES.into_iter().filter_map(settings::variable);
+    let mut secrets = given.chain(lent.map(|token| token.secret.clone()));
+    secrets.any(|secret| memchr::memmem::find(bytes, secret.as_bytes()).is_some())
+}
+
 impl Token {
     /// From where `CODEX_WORKSPACE_AUTH` says to look.
     pub fn find(host: &GitHost) -> Result<Option<Self>> {
@@ -51,10 +58,6 @@ impl Token {
 
     pub fn is_for(&self, origin: &str) -> bool {
         self.origins.iter().any(|ours| ours == origin)
-    }
-
-    pub fn is_in(&self, bytes: &[u8]) -> bool {
-        memchr::memmem::find(bytes, self.secret.as_bytes()).is_some()
     }
 
     /// Makes git ask the loans. It asks all that are open, so a tmux session that outlived one

@@ -138,8 +138,8 @@ impl Args {
             (None, Some(config)) => config.with_template(resolve)?,
             (named, _) => resolve(&Template::or_image(named.as_deref().unwrap_or_default())?)?,
         };
-        let requirements = config.map_or(&[][..], |config| &config.dependencies);
-        dependencies::add(&image, requirements, runner, context.offline)
+        let Some(config) = config else { return Ok(image) };
+        config.with_dependencies(|all| dependencies::add(&image, all, runner, context.offline))
     }
 
     fn job(&self, config: Option<&SandboxConfig>, json: bool) -> Job {

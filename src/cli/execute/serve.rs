@@ -9,9 +9,10 @@ use super::limits::{EngineArgs, LimitArgs};
 use super::templates::resolver;
 use crate::cli::Context;
 use crate::error::Result;
-use crate::sandbox::{Runner, Template, random_hex};
+use crate::sandbox::{Runner, Template};
 use crate::serve::{Server, Settings, Templates};
 use crate::text;
+use crate::text::random_hex;
 
 const DEFAULT_MEMORY_MB: u64 = 1024;
 

@@ -26,6 +26,7 @@ pub struct Args {
 enum Target {
     /// One checkout
     Repo {
+        /// The workspace, with or without its prefix
         name: String,
         /// Absolute, or below /work
         #[arg(value_name = "DIR", value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -33,6 +34,7 @@ enum Target {
     },
     /// Every checkout below a directory
     WorkRepos {
+        /// The workspace, with or without its prefix
         name: String,
         /// Where to look
         #[arg(long, default_value = "/work", value_name = "DIR")]
@@ -42,9 +44,15 @@ enum Target {
         depth: u32,
     },
     /// The checkout at ~/.private
-    PrivateRepo { name: String },
+    PrivateRepo {
+        /// The workspace, with or without its prefix
+        name: String,
+    },
     /// The kits in /opt
-    OptRepos { name: String },
+    OptRepos {
+        /// The workspace, with or without its prefix
+        name: String,
+    },
 }
 
 impl Args {

@@ -15,7 +15,6 @@ use futures_util::StreamExt;
 
 use super::meter::Meter;
 use super::streams::{self, Download};
-use super::terminal::{self, RawMode};
 use super::{Api, create};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result, error};
@@ -26,6 +25,7 @@ use crate::sandbox::output::OutputFolder;
 use crate::sandbox::slot::{Holder, Slot};
 use crate::sandbox::spec::{OUTPUT_DIRECTORY, Process, Spec};
 use crate::store::Store;
+use crate::terminal::{self, RawMode};
 
 /// An engine closes a process's streams a moment before it knows the status.
 const STATUS_POLL: Duration = Duration::from_millis(10);

@@ -6,7 +6,6 @@ mod container;
 mod create;
 mod meter;
 mod streams;
-mod terminal;
 
 use std::sync::Arc;
 
@@ -16,13 +15,13 @@ use bollard::query_parameters::RemoveImageOptions;
 pub use container::delete;
 
 use super::backend::{Keep, Launcher, Running, Sandbox};
-use super::slot;
 use super::spec::{Limits, Spec};
 use crate::engine::{self, Engine};
 use crate::error::{Result, error};
 use crate::image::{Artifact, Image};
 use crate::platform::{Arch, Platform};
 use crate::store::Store;
+use crate::text::random_hex;
 use crate::transport;
 use container::Container;
 
@@ -94,7 +93,7 @@ impl Api {
         let id = image.config_blob.descriptor.digest;
         let name = match keep {
             Keep::Cached => format!("{REPOSITORY}:{}", id.hex()),
-            Keep::Throwaway => format!("{REPOSITORY}:{}", slot::random_hex::<8>()?),
+            Keep::Throwaway => format!("{REPOSITORY}:{}", random_hex::<8>()?),
         };
         let is_known = |name: &str| self.engine.block_on(self.engine.docker.inspect_image(name));
         let loaded = |image, keep| Loaded { api: self.clone(), image, keep, store: store.clone() };

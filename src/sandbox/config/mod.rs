@@ -31,6 +31,8 @@ pub struct SandboxConfig {
     pub dependencies: Vec<String>,
     file: PathBuf,
     template_line: usize,
+    /// Of the first, if there are any.
+    dependencies_line: usize,
 }
 
 impl SandboxConfig {
@@ -55,6 +57,7 @@ impl SandboxConfig {
             template: value(template)?.to_owned(),
             timeout: Duration::from_millis(number(only(&document, "timeout_ms")?, 1..=u64::MAX)?),
             memory_mb: number(only(&document, "memory_mb")?, memory)?,
+            dependencies_line: dependencies.clone().next().map_or(0, |first| first.line),
             dependencies: dependencies.filter_map(requirement).collect::<Result<_>>()?,
             file: file.to_owned(),
             template_line: template.line,
@@ -64,11 +67,19 @@ impl SandboxConfig {
     /// Hands the template to `using`, and points any error at its element.
     pub fn with_template<T>(&self, using: impl FnOnce(&Template) -> Result<T>) -> Result<T> {
         let template = Template::parse(&self.template, self.directory());
-        template.and_then(|template| using(&template)).map_err(|fault| {
-            let (file, line) = (self.file.display(), self.template_line);
-            let fault = fault.detail("line", line).detail("element", "template");
-            fault.context(format_args!("{file}: line {line}: <template>"))
-        })
+        template.and_then(|it| using(&it)).map_err(self.blame("template", self.template_line))
+    }
+
+    /// The same for the dependencies.
+    pub fn with_dependencies<T>(&self, using: impl FnOnce(&[String]) -> Result<T>) -> Result<T> {
+        using(&self.dependencies).map_err(self.blame("dependencies", self.dependencies_line))
+    }
+
+    fn blame(&self, element: &str, line: usize) -> impl FnOnce(Error) -> Error {
+        move |fault| {
+            let fault = fault.detail("line", line).detail("element", element);
+            fault.context(format_args!("{}: line {line}: <{element}>", self.file.display()))
+        }
     }
 
     /// Where the template's relative paths start.
@@ -202,10 +213,11 @@ mod tests {
             dependencies: vec!["numpy<3".into(), "httpx>=0.27".into()],
             file: PathBuf::new(),
             template_line: 1,
+            dependencies_line: 1,
         };
         for spelling in spellings {
             assert_eq!(
-                read(&spelling).unwrap(),
+                SandboxConfig { dependencies_line: 1, ..read(&spelling).unwrap() },
                 expected,
                 "{}",
                 String::from_utf8_lossy(&spelling)

@@ -16,9 +16,10 @@ use crate::path::ImagePath;
 use crate::program;
 use crate::sandbox::backend::{Running, Sandbox, Usage};
 use crate::sandbox::output::OutputFolder;
-use crate::sandbox::slot::{self, Holder, Slot};
+use crate::sandbox::slot::{Holder, Slot};
 use crate::sandbox::spec::{Limits, OUTPUT_DIRECTORY, Process, Spec};
 use crate::store::Store;
+use crate::text::random_hex;
 
 const STATE: &str = "state";
 
@@ -56,7 +57,7 @@ impl Container {
 
     /// The runtime, and a directory for the files of this one call.
     fn logged_command(&self) -> Result<(Command, PathBuf)> {
-        let notes = self.slot.join(format!("call-{}", slot::random_hex::<8>()?));
+        let notes = self.slot.join(format!("call-{}", random_hex::<8>()?));
         fs_err::create_dir(&notes)?;
 
         let mut command = command(&self.runtime.program, &self.slot);

@@ -14,8 +14,14 @@ absolute() {
     esac
 }
 
+# What lies in a closed directory cannot be told to be missing.
+absent() {
+    ! stat -L "$1" 2>&1 | grep 'Permission denied' >&2 || exit 1
+    exit $missing
+}
+
 require() {
-    [ -e "$1" ] || [ -L "$1" ] || exit $missing
+    [ -e "$1" ] || [ -L "$1" ] || absent "$1"
 }
 
 make_parent() {
@@ -53,7 +59,7 @@ esac
 absolute "$1"
 case $operation in
 read)
-    [ -e "$path" ] || exit $missing
+    [ -e "$path" ] || absent "$path"
     [ -f "$path" ] || exit $wrong_type
     exec cat "$path"
     ;;

@@ -171,11 +171,16 @@ async fn parts(request: Request, mut path: Option<String>) -> Answer<Vec<(String
 
     let mut uploads = Vec::new();
     while let Some(part) = form.next_field().await.map_err(malformed)? {
-        let name = path.take().or(part.file_name().map(|name| name.replace(r"\\", r"\")));
+        let name = path.take().or(part.file_name().map(unescape));
         uploads.push((name.unwrap_or_default(), part.bytes().await.map_err(malformed)?));
         if uploads.len() > MAX_FILES_IN_UPLOAD {
             return Err(error!(Usage, "an upload holds {MAX_FILES_IN_UPLOAD} files at most").into());
         }
     }
     Ok(uploads)
+}
+
+/// As HTML forms escape a file's name.
+fn unescape(name: &str) -> String {
+    name.replace(r"\\", r"\").replace("%22", "\"").replace("%0A", "\n").replace("%0D", "\r")
 }

@@ -79,6 +79,11 @@ async fn require_api_key(state: Shared, request: Request, next: Next) -> Answer 
 }
 
 async fn require_token(state: Shared, mut request: Request, next: Next) -> Answer {
+    if request.uri().query().is_some_and(|query| query.contains("&signature=")) {
+        state.stranger_rate.admit()?;
+        return Err(error!(Unsupported, "ohpack serve does not take signed URLs").into());
+    }
+
     let headers = request.headers();
     let id = header(headers, "e2b-sandbox-id");
     let hosted = match id.map(|id| state.fleet.get(id).map_err(|_| Refusal::gone(id))) {

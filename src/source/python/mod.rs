@@ -11,6 +11,7 @@ mod uv;
 
 pub use bytecode::compile;
 pub use interpreter::{Interpreter, minor};
+pub use uv::use_pips_index;
 
 use super::{Environment, Fetcher};
 use crate::digest::Digest;

@@ -136,14 +136,17 @@ impl Uv<'_> {
         // Where two wheels hold one path, the same one must win every time.
         command.env("UV_CONCURRENT_INSTALLS", "1");
         command.env_remove("PYTHONHOME").env_remove("PYTHONPATH");
-        if let (None, None, Some(index)) =
-            (variable("UV_DEFAULT_INDEX"), variable("UV_INDEX_URL"), variable("PIP_INDEX_URL"))
-        {
-            command.env("UV_DEFAULT_INDEX", index);
-        }
+        use_pips_index(&mut command);
         let urls = repositories.iter().filter_map(|it| it.split_once("git+")).map(|(_, url)| url);
         git::configure(&mut command, urls.filter_map(git::authorization).collect());
         program::output(&mut command, SUPPLY)
+    }
+}
+
+/// uv does not read pip's variable, which counts unless one of its own is set.
+pub fn use_pips_index(uv: &mut Command) {
+    if variable("UV_DEFAULT_INDEX").or(variable("UV_INDEX_URL")).is_none() {
+        uv.envs(variable("PIP_INDEX_URL").map(|index| ("UV_DEFAULT_INDEX", index)));
     }
 }
 

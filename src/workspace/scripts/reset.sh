@@ -13,10 +13,11 @@ if ! git show-ref --quiet --verify "refs/remotes/$remote/$branch"; then
     branch=${branch#"refs/remotes/$remote/"}
 fi
 
-git checkout --quiet --force -B "$branch" "refs/remotes/$remote/$branch"
-git reset --quiet --hard
+# First, while the rules of what is ignored are those by which the loss was listed.
 case $1 in
 /opt/*) git clean --quiet -fd --exclude /.private ;; # which is mounted from the host
 *) git clean --quiet -fd ;;
 esac
+git checkout --quiet --force -B "$branch" "refs/remotes/$remote/$branch"
+git reset --quiet --hard
 echo "$remote/$branch"

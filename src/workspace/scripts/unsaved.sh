@@ -14,7 +14,7 @@ report() {
 for checkout; do
     head=$(git -C "$checkout" rev-parse --quiet --verify HEAD 2>/dev/null)
     report uncommitted status --porcelain --untracked-files=normal &&
-        report unpushed log --format='%h %s' --branches ${head:+"$head"} --not --remotes &&
+        report unpushed log --format='%h %s' --branches --tags ${head:+"$head"} --not --remotes &&
         report stashed stash list
     echo
 done

@@ -8,7 +8,7 @@ use crate::harness::bases::Base;
 use crate::harness::{Case, Ran, run};
 
 /// As the host starts it, given `SANDBOX_RUNTIME_CONTAINER_IMAGE`.
-const HOST_FLAGS: &str = "--init --entrypoint= --workdir /openhands/code/";
+const HOST_FLAGS: &str = "--init --env VSCODE_PORT=8001 --entrypoint= --workdir /openhands/code/";
 const HOST_COMMAND: &str = "/openhands/micromamba/bin/micromamba run -n openhands poetry run \
     python -u -m openhands.runtime.action_execution_server 8000 --working-dir /workspace \
     --plugins agent_skills jupyter vscode --username openhands --user-id 1000";
@@ -101,8 +101,12 @@ fn docker_runs_openhands_runtime_by_its_own_command_line_and_by_default() {
         [(Base::Musl, "/openhands/bin/python3"), (Base::Bullseye, "/usr/bin/python3")]
     {
         let image = load(&case, "recipes/openhands.toml", base);
-        Runtime::start(&image.name, HOST_FLAGS, HOST_COMMAND)
-            .serves_a_shell_a_cell_and_a_page(python3);
+        let as_the_host = Runtime::start(&image.name, HOST_FLAGS, HOST_COMMAND);
+        as_the_host.serves_a_shell_a_cell_and_a_page(python3);
+        let editor = "/openhands/bin/busybox wget -O- http://127.0.0.1:8001 2>&1";
+        let refused = as_the_host.act("run", json!({"command": editor}));
+        assert!(refused["content"].as_str().unwrap().contains("403"), "{refused}");
+        drop(as_the_host);
         Runtime::start(&image.name, "", "").serves_a_shell_a_cell_and_a_page(python3);
 
         let screenshot = "oh-playwright screenshot data:text/html,hello /tmp/page.png && head -c 4 /tmp/page.png";

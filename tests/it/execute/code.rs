@@ -29,6 +29,10 @@ fn code_is_checked_run_and_stopped_after_ten_seconds() {
     let raised = stopped(&python(&lab, "", "eval('(')"), 1, "program_failed");
     assert!(raised["stderr"].as_str().unwrap().contains("SyntaxError"));
 
+    let orphans = "import os\nfor _ in range(60): os.system('true &'); os.system('sleep 0.01')";
+    python(&lab, "--pids 40 --timeout 120", orphans).ok();
+    stopped(&python(&lab, "", "import os; os.kill(os.getpid(), 15)"), 143, "program_failed");
+
     let endless = stopped(&python(&lab, "", "print('before')\nwhile True: pass"), 124, "timeout");
     assert_eq!(endless["error"]["details"]["timeout_ms"], 10_000);
     assert_eq!(endless["stdout"], "before\n");
@@ -47,7 +51,8 @@ fn dependencies_are_installed_once_for_the_images_own_python() {
 
     // `_speedups` is compiled for one version of Python.
     let line = "run --config sandbox.xml --code 'import six, markupsafe._speedups; print(six.PY3)'";
-    lab.ohpack(&format!("{line} --offline")).fails_with(&["no layer for markupsafe>=2, six"]);
+    lab.ohpack(&format!("{line} --offline"))
+        .fails_with(&["line 1: <dependencies>", "no layer for markupsafe>=2, six"]);
     assert_eq!(lab.ohpack(line).says(&["installing"]).ok(), "True\n");
-    assert_eq!(lab.ohpack(&format!("{line} --offline")).ok(), "True\n");
+    assert_eq!(lab.ohpack(&format!("{line} --offline -e PYTHONPATH=/x")).ok(), "True\n");
 }

@@ -60,7 +60,11 @@ fn docker_reset_reaches_the_ref_or_the_default_branch_or_changes_nothing() {
     assert_eq!(private.ok(), "reset: /home/codex/.private to origin/trunk\n");
     assert_eq!(site.inside("a", "cat octo/public/README ~/.private/README"), "changed\ntrunk\n");
 
+    let ignore =
+        "cd octo/public; echo .env >.gitignore; git add .gitignore; git commit -qm b; >.env";
+    site.inside("a", ignore);
     site.workspace("reset repo a /work/octo/public/ -y").ok();
+    site.inside("a", "rm octo/public/.env");
     let state = "cd octo/public; git status -sb; git log --format=%s; ls /work";
     assert_eq!(site.inside("a", state), "## main...origin/main\nfirst\nnotes.txt\nocto\n");
 }

@@ -43,6 +43,7 @@ fn wrong_arguments_exit_2_before_the_engine_is_asked() {
         ("create --no-work-repos", "--name"),
         ("create --no-work-repos --name a octo/repo", "cannot be used with"),
         ("create --no-work-repos --name 'a b'", "cannot name a workspace"),
+        ("create --no-work-repos --name a-codex", "share a volume"),
         ("create --toolbox octo/repo", "OHPACK_TOOLBOX_IMAGE"),
         ("rm", "<NAME>"),
         ("rm --all name", "cannot be used with"),

@@ -161,7 +161,8 @@ class Limits(InSandbox):
 
     def test_an_endless_loop(self) -> None:
         with self.assertRaises(TimeoutException):
-            self.sandbox.commands.run("while :; do :; done", timeout=2)
+            # Job control puts the sleep in a process group of its own.
+            self.sandbox.commands.run("set -m; sleep 900 & while :; do :; done", timeout=2)
         deadline = time.monotonic() + 60
         while self.sandbox.commands.list():
             self.assertLess(time.monotonic(), deadline)
@@ -183,7 +184,8 @@ class Files(InSandbox):
         files.write("/tmp/form", data)
         files.write("/tmp/stream", io.BytesIO(data))
         files.write("/tmp/gzip", data, gzip=True)
-        files.write_files([{"path": "/tmp/many/a", "data": data}, {"path": "/tmp/b", "data": ""}])
+        files.write_files([{"path": "/tmp/many/a", "data": data}, {"path": '/tmp/"', "data": ""}])
+        self.assertTrue(files.exists('/tmp/"'))
 
         for name in ("form", "stream", "gzip", "many/a"):
             self.assertEqual(files.read(f"/tmp/{name}", format="bytes"), data)

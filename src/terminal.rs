@@ -19,11 +19,12 @@ impl RawMode {
 
 impl Drop for RawMode {
     fn drop(&mut self) {
-        let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &self.0);
+        let _ = termios::tcsetattr(io::stdin(), OptionalActions::Drain, &self.0);
     }
 }
 
 /// Columns and rows.
 pub fn size() -> Option<(u16, u16)> {
-    termios::tcgetwinsize(io::stdin()).ok().map(|size| (size.ws_col, size.ws_row))
+    let size = termios::tcgetwinsize(io::stdout()).or(termios::tcgetwinsize(io::stdin())).ok()?;
+    (size.ws_row > 0).then_some((size.ws_col, size.ws_row))
 }
