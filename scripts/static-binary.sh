@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Links a static ohpack for Linux, and prints its path: target/static/PROFILE/ARCH/ohpack.
 #
-#   static-binary.sh amd64|arm64 release|dev
+#   static-binary.sh amd64|arm64 release|unoptimised
 #
 # For another architecture it needs Debian's cross compiler, which `setup.sh publish` installs,
 # and Rust's standard library, which comes from rustup or else from conda-forge.
@@ -9,7 +9,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 usage() {
-    echo "usage: $0 amd64|arm64 release|dev" >&2
+    echo "usage: $0 amd64|arm64 release|unoptimised" >&2
     exit 2
 }
 
@@ -20,11 +20,7 @@ amd64) machine=x86_64 ;;
 arm64) machine=aarch64 ;;
 *) usage ;;
 esac
-case $profile in
-release) built=release ;;
-dev | debug) built=debug profile=dev ;;
-*) usage ;;
-esac
+[[ $profile == release || $profile == unoptimised ]] || usage
 triple=$machine-unknown-linux-gnu
 
 use_cross_compiler() {
@@ -62,7 +58,7 @@ RUSTFLAGS="${RUSTFLAGS-} -C target-feature=+crt-static" \
     cargo build --locked --bin ohpack --profile "$profile" --target "$triple" \
     --target-dir target/static/build
 
-binary=target/static/$2/$arch/ohpack
-install -D "target/static/build/$triple/$built/ohpack" "$binary.partial"
+binary=target/static/$profile/$arch/ohpack
+install -D "target/static/build/$triple/$profile/ohpack" "$binary.partial"
 mv "$binary.partial" "$binary"
 echo "$PWD/$binary"

@@ -80,13 +80,13 @@ impl<'a> Publisher<'a> {
                 },
             )?;
 
-        if !media::is_index(&root.descriptor.media_type) {
-            return Err(error!(Usage, "{digest} is not an image that was published as a whole")
-                .help("give the digest that `publish` printed, and not one platform's"));
-        }
         let opened = Opened::from_root(root.clone());
         let platforms = opened.and_then(|opened| opened.image(None).map(|_| opened.platforms()));
         let platforms = platforms.context(|| format!("{digest} is not an image"))?;
+        if !media::is_index(&root.descriptor.media_type) {
+            return Err(error!(Image, "{digest} is not an image that was published as a whole")
+                .help("give the digest that `publish` printed, and not one platform's"));
+        }
         self.move_tags(&root, vec![LATEST.to_owned()], platforms)
     }
 

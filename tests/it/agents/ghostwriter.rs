@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::inside::unittest;
-use super::{client_python, load, require_docker};
+use super::{build, client_python, load, require_docker};
 use crate::harness::bases::Base;
 use crate::harness::{Case, project, require, run};
 
@@ -59,7 +59,7 @@ fn editing_a_prompt_rebuilds_one_small_layer() {
     let case = Case::with_shared_cache();
     run(case.command("cp").arg("-a").arg(project("recipes")).arg(".")).ok();
     let layers = || -> Vec<Value> {
-        let built = case.ohpack("build recipes/ghostwriter/ohpack.toml --json").json();
+        let built = build(&case, "recipes/ghostwriter/ohpack.toml");
         built["layers"].as_array().unwrap().clone()
     };
     let before = layers();

@@ -12,7 +12,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::harness::bases::{Base, once};
-use crate::harness::{Case, OHPACK, project, run};
+use crate::harness::{Case, project, run};
 
 /// Leaves a test unless an engine answers, and the programs that these recipes need are here.
 macro_rules! require_docker {
@@ -35,9 +35,18 @@ pub struct Loaded {
 pub fn load(case: &Case, recipe: &str, base: Base) -> Loaded {
     let directory = case.path("").file_name().unwrap().to_string_lossy().to_lowercase();
     let name = format!("{directory}:{base:?}").to_lowercase();
-    let mut build = case.command(OHPACK);
-    build.arg("build").arg(project(recipe)).args(["--base", &base.reference()]);
-    Loaded { built: run(build.args(["--json", "--load", "--tag", &name])).json(), name }
+    let (recipe, base) = (project(recipe), base.reference());
+    let built = build(case, &format!("{recipe:?} --base {base} --load --tag {name}"));
+    Loaded { built, name }
+}
+
+/// From the cache if an earlier test has filled it: resolving hundreds of packages again is slow.
+pub fn build(case: &Case, arguments: &str) -> Value {
+    let cached = case.ohpack(&format!("build {arguments} --json --offline"));
+    match cached.stdout.contains(r#""error_type": "offline""#) {
+        true => case.ohpack(&format!("build {arguments} --json")).json(),
+        false => cached.json(),
+    }
 }
 
 impl Drop for Loaded {

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::lab::{Lab, NATIVE, column};
 use super::publish::confine_cosign;
+use crate::agents;
 use crate::harness::bases::Base;
 use crate::harness::registry::{PASSWORD, Registry, USER, make_certificates};
 use crate::harness::{Case, OHPACK, Ran, project, require};
@@ -129,7 +130,7 @@ fn the_agent_server_fits_itself_to_bases_that_were_never_read() {
     require!("docker-registry", "crane", "skopeo", "runc", "micromamba", "uv");
     let (lab, registry) = (Lab::around(Case::with_shared_cache()), Registry::open());
     let (recipe, toolbox) = (project("recipes/agent-server.toml"), registry.name("agent-server"));
-    lab.ohpack(&format!("build {recipe:?} --set fit=start -o {toolbox}")).ok();
+    agents::build(&lab, &format!("{recipe:?} --set fit=start -o {toolbox}"));
 
     // With these the image's own entrypoint does the fitting, and not `run`.
     let capabilities = "--cap-add CHOWN,DAC_OVERRIDE,SETGID,SETUID";

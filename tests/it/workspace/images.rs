@@ -77,7 +77,8 @@ fn editor_opens_only_with_its_token(site: &Site, name: &str) {
 fn arm64_launcher_prints_its_help_under_qemu() {
     require!("qemu-aarch64-static", "aarch64-linux-gnu-gcc");
     let case = Case::with_shared_cache();
-    let binary = run(case.command(project("scripts/static-binary.sh")).args(["arm64", "dev"])).ok();
+    let binary =
+        run(case.command(project("scripts/static-binary.sh")).args(["arm64", "unoptimised"])).ok();
 
     let recipe = format!("{} --set program.0.from={}", copy_of("launcher", &case), binary.trim());
     case.ohpack(&format!("build {recipe} --platform linux/arm64 -o oci:image")).ok();
