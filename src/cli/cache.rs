@@ -16,6 +16,7 @@ pub enum Command {
     /// Show where the cache is and how large; OHPACK_CACHE_DIR moves it
     Info,
     /// Empty the cache, or trim it to an age or a size
+    #[command(after_help = "Example:\n  ohpack cache prune --older-than 30 --max-size 5GB")]
     Prune {
         /// Remove only what has not been used for this many days
         #[arg(long, value_name = "DAYS")]

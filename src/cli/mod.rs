@@ -23,7 +23,8 @@ use crate::progress;
 const EXAMPLES: &str = "Examples:
   ohpack init                                  write ohpack.toml
   ohpack build ohpack.toml -o oci:image        build it into an OCI layout
-  ohpack build ohpack.toml --base alpine --load";
+  ohpack inspect oci:image                     see what is in it
+  ohpack run oci:image -- jq -n '6 * 7'        run a command in it";
 
 /// Build a portable toolbox for AI-agent sandboxes, and lay it over any container image.
 #[derive(Parser)]

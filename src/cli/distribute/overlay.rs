@@ -18,8 +18,8 @@ use crate::text;
 
 const EXAMPLES: &str = "Examples:
   ohpack overlay ohpack.toml --bases bases.txt --to 'registry.example/agent/{name}:{tag}'
-  ohpack overlay registry.example/toolbox --bases bases.txt --to 'registry.example/{repo}:{tag}-agent' \\
-      --results results.jsonl --shard 2/8
+  ohpack overlay registry.example/toolbox --bases bases.txt \\
+      --to 'registry.example/{repo}:{tag}-agent' --results results.jsonl --shard 2/8
   ohpack overlay oci:toolbox --bases - --to 'oci:out:{name}' --dry-run
 
 The exit status is 1 if any base failed. A second run does only what is missing or stale.";

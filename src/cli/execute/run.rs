@@ -90,7 +90,7 @@ pub struct Args {
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
     /// Which image of an index to run [default: this machine's]
-    #[arg(long)]
+    #[arg(long, value_name = "OS/ARCH")]
     platform: Option<Platform>,
     #[command(flatten)]
     engine: EngineArgs,

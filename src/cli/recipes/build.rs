@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long, value_name = "REF")]
     base: Option<ImageRef>,
     /// linux/amd64, linux/arm64 or both [default: the host's]
-    #[arg(long = "platform", value_name = "P", value_delimiter = ',')]
+    #[arg(long = "platform", value_name = "OS/ARCH", value_delimiter = ',')]
     platforms: Vec<Arch>,
     #[command(flatten)]
     outputs: Outputs,

@@ -10,7 +10,13 @@ use crate::recipe::{self, starter};
 use crate::sandbox::SandboxConfig;
 use crate::source::apt;
 
+const EXAMPLES: &str = "Examples:
+  ohpack init
+  ohpack init review-bot
+  ohpack init --from sandbox.xml";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The file to write, or a directory to write ohpack.toml in
     #[arg(default_value = recipe::DEFAULT_FILE)]

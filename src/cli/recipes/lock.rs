@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long)]
     update: bool,
     /// Platforms to pin beside those that the lock has [default for a new lock: the host's]
-    #[arg(long = "platform", value_name = "P", value_delimiter = ',')]
+    #[arg(long = "platform", value_name = "OS/ARCH", value_delimiter = ',')]
     platforms: Vec<Arch>,
     /// Override a value of the recipe, such as git.0.ref=v2
     #[arg(long = "set", value_name = "KEY=VALUE")]

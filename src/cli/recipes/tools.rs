@@ -6,7 +6,12 @@ use crate::cli::Context;
 use crate::error::Result;
 use crate::recipe::builtin;
 
+const EXAMPLES: &str = "Examples:
+  ohpack tools
+  ohpack tools chromium > my-chromium.toml      then: tools = [\"./my-chromium.toml\"]";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Print this definition, to read or to copy
     name: Option<String>,
