@@ -6,7 +6,7 @@ FAULT_ROUNDS ?= 260
 FAULT_SEED ?= $(shell date +%s)
 FUZZ_SECONDS ?= 45
 
-.PHONY: demo lint test e2e faults fuzz bench install release dist github-release
+.PHONY: demo lint test e2e packages faults fuzz bench install release dist github-release
 
 demo: setup-demo release
 	$(OHPACK) build recipes/toolbox.toml -o oci:out/toolbox
@@ -26,6 +26,9 @@ faults: setup-test
 
 fuzz: setup-fuzz
 	scripts/fuzz.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+packages: setup-e2e release
+	tests/packages/all.sh
 
 bench: setup-bench
 	cargo build --locked --release --bin ohpack --example floor

@@ -7,9 +7,10 @@ use super::plan::Plan;
 use super::verbatim::{self, Kind, Verbatim};
 use crate::error::{Result, error};
 use crate::path::ImagePath;
-use crate::prefix::{Assembly, Closure, Layout, Needs, Part, Rules, edits, links, wrappers};
+use crate::prefix::{Assembly, Closure, Layout, Needs, Part, Rules};
+use crate::prefix::{applets, edits, indexes, links, wrappers};
 use crate::progress;
-use crate::recipe::{self, Fragment, RUNTIME, Recipe};
+use crate::recipe::{self, Fragment, PathPlace, RUNTIME, Recipe};
 use crate::source::apt::{self, Installed};
 use crate::source::{Environment, Fetcher};
 use crate::toolbox::{self, CA_BUNDLE, Reason, Spec};
@@ -51,6 +52,7 @@ pub fn assemble(plan: &Plan, fetcher: Fetcher) -> Result<Assembled> {
     let (recipe, layout) = (&plan.recipe, &plan.layout);
     let mut assembly = Assembly::new(&layout.prefix);
     let mut installed = apt::install(fetcher, recipe, &plan.apt)?;
+    indexes::add_all(recipe, &mut installed)?;
     let mut environments = environments::install(plan, fetcher)?;
     let trees = environments.iter_mut().map(|it| &mut it.tree).chain([&mut installed.tree]);
     apply_patches(recipe, layout, &mut trees.collect::<Vec<_>>(), &mut assembly)?;
@@ -121,7 +123,9 @@ impl<'a> Assembler<'a> {
         self.place_verbatim(Kind::Files)?;
         let spec = self.add_wrappers()?;
 
-        let remarks = Remarks { warnings: self.assembly.warnings.clone(), notes: Vec::new() };
+        let warnings = [self.assembly.warnings.clone(), closure.warnings()].concat();
+        let notes = closure.sizes(&self.assembly).into_iter().collect();
+        let remarks = Remarks { warnings, notes };
         let (parts, outside) = self.assembly.finish();
         Ok(Assembled { spec, parts, outside, remarks })
     }
@@ -138,7 +142,7 @@ impl<'a> Assembler<'a> {
     where
         'a: 'c,
     {
-        let (document, layout) = (&fragment.document, &self.plan.layout);
+        let document = &fragment.document;
         let name = if fragment.name == Fragment::TOP { "packages" } else { &fragment.name };
         self.assembly.begin(name, name == RUNTIME);
 
@@ -154,15 +158,7 @@ impl<'a> Assembler<'a> {
                 .package(name)
                 .ok_or_else(|| error!(Drift, "the lock has no package {name}"))?;
             let reason = Reason::requested(fragment.line(format_args!("package {name}")));
-            closure.keep_package(deb, &reason);
-            closure.drain(&mut self.assembly)?;
-            for command in closure.commands_off_path(deb) {
-                self.assembly.offer_link(
-                    layout.bin().join(command.name()),
-                    &command,
-                    reason.clone(),
-                )?;
-            }
+            closure.bundle_package(deb, &reason, &mut self.assembly)?;
         }
         closure.drain(&mut self.assembly)?;
 
@@ -234,8 +230,9 @@ impl<'a> Assembler<'a> {
 
         let spec = self.spec();
         if self.assembly.whole.contains(&layout.shell()) {
+            let is_first = spec.image.path == Some(PathPlace::First);
+            applets::add(layout, self.rules, is_first, &mut self.assembly)?;
             let reason = Reason::Companion { by: layout.shell() };
-            self.assembly.offer_link(layout.bin().join("sh"), &layout.shell(), reason.clone())?;
             let settings = Entry::file(
                 wrappers::fit_settings(&spec.fit, &spec.shell),
                 0o644,
@@ -286,6 +283,7 @@ impl<'a> Assembler<'a> {
     fn spec(&self) -> Spec {
         let (recipe, layout) = (&self.plan.recipe, &self.plan.layout);
         let has = |path: &ImagePath| self.assembly.whole.follow(path).is_some();
+        let tools = recipe.fragments.iter().filter(|it| it.name != RUNTIME);
         Spec {
             name: recipe.name.clone(),
             prefix: layout.prefix.clone(),
@@ -293,7 +291,9 @@ impl<'a> Assembler<'a> {
             fit: recipe.fit(),
             checks: recipe.all(|document| &document.check).cloned().collect(),
             has_ca_bundle: has(&layout.prefix.join(CA_BUNDLE)),
+            has_shell: has(&layout.shell()),
             shell: Some(layout.bin().join("bash")).filter(has).unwrap_or(layout.bin().join("sh")),
+            unmoved: tools.flat_map(|it| it.document.bundle.unmoved.clone()).collect(),
         }
     }
 }

@@ -68,6 +68,9 @@ impl Plan {
         {
             plan.python = Some(python::Packages::resolve(fetcher, &plan.recipe, interpreter)?);
         }
+
+        let packages = plan.apt.iter().map(|pin| pin.name.as_str());
+        plan.recipe = plan.recipe.with_corrections(packages, fetcher.arch)?;
         Ok(plan)
     }
 
@@ -131,12 +134,14 @@ impl Plan {
     }
 }
 
-/// The definitions that `[conda]` and `[python]` stand on.
+/// The definitions that `[apt]`, `[conda]` and `[python]` stand on.
 fn implied_tools(recipe: &Recipe) -> Vec<&'static str> {
     let conda: Vec<&str> =
         recipe.all(|it| &it.conda.packages).map(|it| recipe::package_name(it)).collect();
     let has_python = python::is_asked_for(recipe);
+    let mut own = recipe.fragments.iter().filter(|it| it.source.directory.is_some());
     let tools = [
+        ("essential", own.any(|it| !it.document.apt.packages.is_empty())),
         ("conda", !conda.is_empty()),
         ("python", has_python && !conda.contains(&"python")),
         ("pip", has_python),

@@ -3,6 +3,7 @@
 //! Only program headers are used, as by a loader, so a file without sections reads the same.
 
 mod dynamic;
+mod inlined;
 pub mod loader;
 mod notes;
 mod strings;
@@ -15,8 +16,9 @@ use goblin::elf::program_header::{PT_INTERP, PT_LOAD};
 use goblin::elf::{ProgramHeader, header};
 
 pub use dynamic::RunPath;
+pub use inlined::{Inlined, inlined_paths};
 pub use notes::Dlopen;
-pub use strings::{NamedPath, named_paths};
+pub use strings::{NamedPath, is_path_byte, named_paths, paths_in};
 
 use crate::error::{Error, Result, error};
 use crate::platform::Arch;

@@ -1,16 +1,34 @@
-//! Absolute paths that are compiled into a file.
+//! Absolute paths that are compiled into a file, or written in it.
+
+use std::ops::Range;
 
 use memchr::memmem;
 
 use super::Elf;
 
-const ROOTS: [&str; 4] = ["/usr/", "/etc/", "/lib/", "/opt/"];
+const ROOTS: [&str; 7] = ["/usr/", "/etc/", "/lib/", "/opt/", "/var/lib/", "/bin/", "/sbin/"];
 
+/// What may stand right before a path although it could be part of one.
+const LEAD_INS: [&[u8]; 4] = [b":-", b"-I", b"-L", b"://"];
+
+#[derive(Clone, Copy)]
 pub struct NamedPath<'a> {
     pub offset: usize,
     pub text: &'a [u8],
     /// Whether a format or a glob goes on from here, as in `/usr/share/x/font-%s`.
     pub is_pattern: bool,
+    /// Whether it is all of a C string.
+    pub is_whole: bool,
+}
+
+impl<'a> NamedPath<'a> {
+    /// The part that is sure to be a path.
+    pub fn literal(&self) -> &'a [u8] {
+        match self.is_pattern {
+            true => &self.text[..memchr::memrchr(b'/', self.text).unwrap_or(0)],
+            false => self.text,
+        }
+    }
 }
 
 /// In the order of the file. The loader's own strings, the interpreter and run path, are left out.
@@ -18,28 +36,57 @@ pub fn named_paths<'a>(elf: &Elf, bytes: &'a [u8]) -> Vec<NamedPath<'a>> {
     let slots = elf.interpreter.iter().chain(elf.run_path.iter().map(|run_path| &run_path.slot));
     let loaders: Vec<_> = slots.map(super::Slot::range).collect();
 
-    let mut offsets = Vec::new();
-    for (segment, root) in elf.segments.iter().flat_map(|it| ROOTS.map(|root| (it, root))) {
-        let found = memmem::find_iter(&bytes[segment.clone()], root);
-        offsets.extend(found.map(|at| segment.start + at));
-    }
-    offsets.retain(|at| starts_a_path(bytes, *at) && !loaders.iter().any(|it| it.contains(at)));
+    let mut paths: Vec<_> = elf.segments.iter().flat_map(|it| paths_in(bytes, it)).collect();
+    paths.retain(|path| !loaders.iter().any(|it| it.contains(&path.offset)));
+    paths.sort_by_key(|path| path.offset);
+    paths.dedup_by_key(|path| path.offset);
+    paths
+}
+
+/// Those in one range of any file, in their order.
+pub fn paths_in<'a>(bytes: &'a [u8], range: &Range<usize>) -> Vec<NamedPath<'a>> {
+    let found = ROOTS.iter().flat_map(|root| memmem::find_iter(&bytes[range.clone()], root));
+    let mut offsets: Vec<usize> =
+        found.map(|at| range.start + at).filter(|&at| starts_a_path(&bytes[..at])).collect();
     offsets.sort_unstable();
-    offsets.dedup();
 
     let read = |offset: usize| {
         let length = bytes[offset..].iter().take_while(|&&byte| is_path_byte(byte)).count();
-        let is_pattern = bytes.get(offset + length).is_some_and(|next| b"%*?${".contains(next));
-        NamedPath { offset, text: &bytes[offset..offset + length], is_pattern }
+        let next = bytes.get(offset + length);
+        NamedPath {
+            offset,
+            text: &bytes[offset..offset + length],
+            is_pattern: next.is_some_and(|next| b"%*?${".contains(next)),
+            is_whole: next == Some(&0) && !bytes[..offset].last().is_some_and(u8::is_ascii_graphic),
+        }
     };
     offsets.into_iter().map(read).collect()
 }
 
 /// Not the tail of `%s/lib/x`, `${prefix}/etc/x` or `~/lib/x`.
-fn starts_a_path(bytes: &[u8], at: usize) -> bool {
-    at == 0 || !(is_path_byte(bytes[at - 1]) || b"})~".contains(&bytes[at - 1]))
+fn starts_a_path(before: &[u8]) -> bool {
+    let Some(&last) = before.last() else { return true };
+    let is_lead_in = |lead_in: &&[u8]| {
+        let rest = before.strip_suffix(*lead_in);
+        rest.is_some_and(|rest| !lead_in.starts_with(b"-") || starts_a_path(rest))
+    };
+    !(is_path_byte(last) || b"})~".contains(&last)) || LEAD_INS.iter().any(is_lead_in)
 }
 
-fn is_path_byte(byte: u8) -> bool {
+pub fn is_path_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"/._+-@".contains(&byte)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_are_found_in_lists_options_and_defaults_but_not_as_tails() {
+        let text = b"/usr/a:/etc/b -I/usr/c ${X:-/usr/d} /usr/e/f-%s %s/lib/x $p/etc/x a-L/usr/x";
+        let found = paths_in(text, &(0..text.len()));
+        let found: Vec<_> =
+            found.iter().map(|it| it.literal().escape_ascii().to_string()).collect();
+        assert_eq!(found, ["/usr/a", "/etc/b", "/usr/c", "/usr/d", "/usr/e"]);
+    }
 }

@@ -48,6 +48,15 @@ impl Aliases {
         }
     }
 
+    pub fn is_reserved(&self, name: &[u8]) -> bool {
+        self.names.get(name) == Some(&None)
+    }
+
+    /// Whether `name` leads to `place` now, as it does unless it was taken.
+    pub fn claim(&mut self, name: &[u8], place: &ImagePath) -> bool {
+        self.names.entry(name.to_vec()).or_insert(Some(place.clone())).as_ref() == Some(place)
+    }
+
     /// An alias to stand for `head`, which now lives at `place`.
     pub fn assign(&mut self, head: &[u8], place: &ImagePath) -> Result<Alias> {
         let mut name: Vec<u8> =
@@ -57,8 +66,7 @@ impl Aliases {
 
         for first in first_bytes {
             name[0] = first;
-            if self.names.entry(name.clone()).or_insert(Some(place.clone())).as_ref() == Some(place)
-            {
+            if self.claim(&name, place) {
                 let text = [format!("{:/<OVERWRITTEN$}", self.prefix).as_bytes(), &name].concat();
                 return Ok(Alias { link: self.prefix.join(name), text });
             }

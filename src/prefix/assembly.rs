@@ -1,6 +1,6 @@
 //! The prefix in the making: one tree, and the part of it that each origin brought.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::aliases::Aliases;
 use crate::error::{Result, error};
@@ -25,6 +25,8 @@ pub struct Assembly {
     pub warnings: Vec<String>,
     /// What `[[patch]]` did to files, should they be placed.
     pub edited: BTreeMap<ImagePath, Vec<Change>>,
+    /// The shell's commands that bundled files name by their path.
+    pub named_applets: HashSet<Vec<u8>>,
     /// What the recipe puts beside the prefix.
     outside: Tree,
     done: Vec<Part>,
@@ -39,6 +41,7 @@ impl Assembly {
             aliases: Aliases::new(prefix),
             warnings: Vec::new(),
             edited: BTreeMap::new(),
+            named_applets: HashSet::new(),
             outside: Tree::default(),
             done: Vec::new(),
             current: Part::default(),

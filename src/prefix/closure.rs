@@ -3,8 +3,10 @@
 use std::collections::{HashSet, VecDeque};
 
 use super::assembly::Assembly;
+use super::doubts::{Doubt, Doubts};
 use super::layout::Layout;
 use super::linker::Linker;
+use super::packages::Chosen;
 use super::rules::Rules;
 use crate::error::Result;
 use crate::path::ImagePath;
@@ -25,8 +27,8 @@ pub struct Closure<'a> {
     pub(super) linker: Linker<'a>,
     /// The user's files, which can be depended on but go in as they are, by another way.
     verbatim: &'a Tree,
-    pub(super) packages: HashSet<String>,
-    pub(super) licensed: HashSet<String>,
+    pub(super) chosen: Chosen<'a>,
+    pub(super) doubts: Doubts,
     seen: HashSet<ImagePath>,
     expanded: HashSet<ImagePath>,
     queue: VecDeque<Reached>,
@@ -53,8 +55,8 @@ impl<'a> Closure<'a> {
             rules,
             installed,
             verbatim,
-            packages: HashSet::new(),
-            licensed: HashSet::new(),
+            chosen: Chosen::default(),
+            doubts: Doubts::new(),
             seen: HashSet::new(),
             expanded: HashSet::new(),
             queue: VecDeque::new(),
@@ -112,7 +114,10 @@ impl<'a> Closure<'a> {
             match &reached.entry.node {
                 Node::Directory => reached.entry = Entry::directory(&reached.entry.origin),
                 Node::Symlink(target) => match self.moved_link(&reached.path, target) {
-                    Some(target) => reached.entry.node = Node::Symlink(target),
+                    Some(target) => {
+                        self.doubt_link(&reached, &target);
+                        reached.entry.node = Node::Symlink(target);
+                    }
                     None => continue,
                 },
                 Node::File(_) => self.examine(&mut reached, assembly)?,
@@ -120,6 +125,20 @@ impl<'a> Closure<'a> {
             assembly.place(place, reached.entry, reached.note)?;
         }
         Ok(())
+    }
+
+    pub(super) fn has_seen(&self, path: &ImagePath) -> bool {
+        self.seen.contains(path)
+    }
+
+    /// A link of a package's own that leaves the prefix for a file that nothing ships.
+    fn doubt_link(&mut self, link: &Reached, target: &[u8]) {
+        let path = ImagePath::new(target);
+        let is_own = self.owner(&link.entry).is_some_and(|deb| self.chosen.is_asked_for(deb));
+        let is_generated = target.starts_with(b"/etc/") || target.starts_with(b"/var/");
+        if is_own && is_generated && !self.rules.unmoved.covers(&path) {
+            self.doubt(link, Doubt::Generated(path));
+        }
     }
 
     fn enqueue(&mut self, path: ImagePath, entry: Entry, reason: &Reason) {
@@ -154,16 +173,18 @@ impl<'a> Closure<'a> {
     fn examine(&mut self, file: &mut Reached, assembly: &mut Assembly) -> Result<()> {
         // Nothing in a toolbox gains privileges.
         file.entry.attributes.mode &= 0o777;
-        self.keep_licence(file);
+        self.keep_companions(file);
 
         let is_data = PLAIN_DATA.iter().any(|ending| file.path.name().ends_with(ending.as_bytes()));
         if is_data && !file.entry.is_executable() {
-            return Ok(());
+            return self.examine_text(file, assembly);
         }
         match self.linker.elf(&file.path, &file.entry) {
             Ok(Some(elf)) => self.examine_elf(file, elf, assembly),
-            Ok(None) if file.entry.is_executable() => self.examine_script(file, assembly),
-            Ok(None) => Ok(()),
+            Ok(None) => {
+                self.examine_text(file, assembly)?;
+                self.examine_script(file, assembly)
+            }
             // Packages ship broken ELF files as samples and test data.
             Err(fault) if fault.kind() == crate::error::ErrorKind::Elf => {
                 file.left_unresolved("not a whole ELF file");

@@ -7,9 +7,11 @@ use crate::path::ImagePath;
 use crate::platform::Arch;
 
 /// Directories that every package shares. Naming one says nothing of what a program needs.
-const SHARED: [&str; 22] = [
+const SHARED: [&str; 24] = [
     "bin",
     "etc",
+    "etc/X11",
+    "etc/ssl",
     "etc/xdg",
     "games",
     "include",
@@ -63,6 +65,17 @@ impl Layout {
             return path.clone();
         }
         self.root.join(path.strip_prefix(&ImagePath::new("/usr")).unwrap_or(path.relative()))
+    }
+
+    /// The path in a package that [`place`](Self::place) turns into this one.
+    pub fn original(&self, place: &ImagePath) -> ImagePath {
+        let Some(rest) = place.strip_prefix(&self.root).map(ImagePath::new) else {
+            return place.clone();
+        };
+        match rest.components().next() {
+            Some(b"etc" | b"opt" | b"var") => rest.clone(),
+            _ => ImagePath::new("/usr").join(rest.relative()),
+        }
     }
 
     pub fn is_shared(&self, path: &ImagePath) -> bool {

@@ -4,10 +4,12 @@ use std::rc::Rc;
 
 use super::assembly::Assembly;
 use super::closure::{Closure, Reached};
+use super::doubts::Doubt;
 use super::layout::Libc;
 use super::linker::{Loading, Object, Route};
 use crate::elf::Elf;
 use crate::error::{Error, Result};
+use crate::source::apt::is_command;
 use crate::toolbox::Reason;
 
 impl Closure<'_> {
@@ -44,7 +46,10 @@ impl Closure<'_> {
         };
         for (by, name) in &loading.missing {
             if !self.rules.optional.matches(name.as_bytes()) {
-                return Err(with_remedy(loading.missing_library(*by, name), name, file));
+                if !self.is_an_extra(file) {
+                    return Err(with_remedy(loading.missing_library(*by, name), name, file));
+                }
+                self.doubt(file, Doubt::NoLibrary(name.clone()));
             }
             file.left_unresolved(&format!("lacks {name}"));
         }
@@ -55,6 +60,13 @@ impl Closure<'_> {
             self.keep_library(object, &Reason::Needed { by }, assembly)?;
         }
         self.keep_opened(file, &loading, assembly)
+    }
+
+    /// A package has all the libraries that it cannot do without, so a plug-in or a helper that lacks
+    /// one is optional. A command that was asked for never is.
+    fn is_an_extra(&self, file: &Reached) -> bool {
+        let owner = self.wanted_owner(&file.entry);
+        owner.is_some_and(|deb| !(self.chosen.is_asked_for(deb) && is_command(&file.path)))
     }
 
     /// What the file's `dlopen` notes name, and what a definition says that it loads.

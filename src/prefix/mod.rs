@@ -2,20 +2,27 @@
 //! loader, and compiled-in paths that lead into the prefix. `docs/portability.md` has the method.
 
 mod aliases;
+pub mod applets;
 mod assembly;
 mod check;
 mod closure;
+mod doubts;
 pub mod edits;
+pub mod indexes;
 mod layout;
 mod libraries;
 mod linker;
 pub mod links;
 mod loader;
+mod mentions;
+mod named;
 mod packages;
 mod programs;
 mod relocate;
+pub mod remedy;
 mod rules;
 mod scripts;
+mod texts;
 pub mod wrappers;
 
 pub use assembly::{Assembly, Part};

@@ -1,66 +1,216 @@
-//! Which of the apt packages go in whole, and the licence of each that goes in at all.
+//! How much of each apt package goes in.
+//!
+//! One that is asked for goes in whole. Of those that it depends on, only what is reached does; but
+//! once a file of one is reached, that package's data and modules come too, since programs find
+//! those by rules that no string shows. Its other commands and libraries wait to be named.
 
+use std::collections::HashSet;
+
+use super::assembly::Assembly;
 use super::closure::{Closure, Reached};
+use crate::error::Result;
 use crate::path::ImagePath;
 use crate::source::apt::Deb;
+use crate::text;
 use crate::toolbox::Reason;
-use crate::tree::{Ecosystem, Entry};
+use crate::tree::{Content, Ecosystem, Entry};
 
-const OFF_PATH: [&str; 2] = ["/usr/sbin", "/usr/games"];
+/// Sets of packages, by name.
+#[derive(Default)]
+pub struct Chosen<'a> {
+    asked: HashSet<&'a str>,
+    /// Those that were asked for, and all that they depend on.
+    tree: HashSet<&'a str>,
+    whole: Vec<&'a Deb>,
+    supported: HashSet<&'a str>,
+    licensed: HashSet<&'a str>,
+}
+
+impl Chosen<'_> {
+    pub fn is_asked_for(&self, deb: &Deb) -> bool {
+        self.asked.contains(deb.name())
+    }
+
+    pub fn is_whole(&self, deb: &Deb) -> bool {
+        self.whole.iter().any(|it| it.name() == deb.name())
+    }
+}
 
 impl<'a> Closure<'a> {
-    /// Keeps a package, and those of its dependencies that are really parts of it: the ones built
-    /// from the same source, or all of them if it has no files of its own.
-    pub fn keep_package(&mut self, deb: &'a Deb, reason: &Reason) {
-        if !self.packages.insert(deb.name().to_owned()) {
-            return;
-        }
-        let mut is_empty = true;
-        for path in &deb.paths {
-            let Some(entry) = self.installed.tree.get(path) else { continue };
-            if !entry.is_directory() && !self.rules.exclude.covers(path) {
-                is_empty = false;
-                self.offer(path.clone(), entry.clone(), reason);
+    /// Places a package that the recipe names, with all of its commands in `bin`.
+    pub fn bundle_package(
+        &mut self,
+        deb: &'a Deb,
+        reason: &Reason,
+        assembly: &mut Assembly,
+    ) -> Result<()> {
+        self.chosen.asked.insert(deb.name());
+        self.chosen.tree.extend(self.installed.dependency_tree(deb).into_iter().map(Deb::name));
+        self.keep_asked(deb, reason, &mut HashSet::new());
+        self.drain(assembly)?;
+
+        for command in self.chosen.whole.iter().flat_map(|deb| &deb.commands) {
+            let place = self.layout.place(command);
+            if assembly.whole.contains(&place) {
+                assembly.offer_link(
+                    self.layout.bin().join(place.name()),
+                    &place,
+                    reason.clone(),
+                )?;
             }
         }
+        Ok(())
+    }
 
-        let installed = self.installed;
-        let dependencies = installed.dependencies(deb).filter(|_| is_empty);
-        for part in installed.siblings(deb).chain(dependencies) {
-            self.keep_package(part, reason);
+    /// The size of what was taken from packages, beside that of installing them.
+    pub fn sizes(&self, assembly: &Assembly) -> Option<String> {
+        let tree = self.chosen.tree.iter().filter_map(|name| self.installed.package(name));
+        let files = tree.flat_map(|deb| &deb.paths).filter_map(|it| self.installed.tree.get(it));
+        let placed = || assembly.whole.iter().map(|(_, entry)| entry);
+        let bundled = size_of(placed().filter(|it| self.owner(it).is_some()));
+        let taken = size_of(placed().filter(|it| self.wanted_owner(it).is_some()));
+
+        let installed = size_of(files);
+        (!self.chosen.tree.is_empty()).then(|| {
+            format!("apt: {bundled} bundled, {taken} of it from a dependency tree of {installed}")
+        })
+    }
+
+    /// A package with no commands, be it a metapackage or a module, stands for its dependencies.
+    fn keep_asked(&mut self, deb: &'a Deb, reason: &Reason, seen: &mut HashSet<&'a str>) {
+        if !seen.insert(deb.name()) {
+            return;
+        }
+        self.keep_package(deb, reason);
+
+        let is_empty = self.files_of(deb).iter().all(|(_, entry)| entry.content().is_none());
+        for other in self.needs_of(deb).into_iter().filter(|_| deb.commands.is_empty()) {
+            if is_empty {
+                self.keep_asked(other, reason, seen);
+            } else if !other.commands.is_empty() {
+                self.keep_package(other, reason);
+            }
+        }
+    }
+
+    /// Keeps a package, and those that are really parts of it: the ones built from its source.
+    fn keep_package(&mut self, deb: &'a Deb, reason: &Reason) {
+        for part in self.installed.siblings(deb) {
+            if !self.chosen.is_whole(part) {
+                self.chosen.whole.push(part);
+                for (path, entry) in self.files_of(part) {
+                    self.offer(path.clone(), entry.clone(), reason);
+                }
+            }
         }
     }
 
     /// Keeps the package that owns what `path` leads to.
     pub(super) fn keep_owner(&mut self, path: &ImagePath, reason: &Reason) {
-        let found = self.view.trace(path);
-        if let Some(deb) = found.and_then(|found| self.owner(&found.entry)) {
+        if let Some(deb) = self.supplier(path) {
             self.keep_package(deb, reason);
         }
     }
 
-    /// A package's commands that are not in `bin`, at their places in the prefix.
-    pub fn commands_off_path(&self, deb: &Deb) -> Vec<ImagePath> {
-        let directories = OFF_PATH.map(ImagePath::new);
-        let commands = deb.paths.iter().filter(|path| directories.contains(&path.parent()));
-        commands
-            .filter(|path| !self.rules.exclude.covers(path))
-            .map(|path| self.layout.place(path))
-            .collect()
+    /// Keeps what goes with any file of a package: its licence, and its data.
+    pub(super) fn keep_companions(&mut self, file: &Reached) {
+        let Some(deb) = self.owner(&file.entry) else { return };
+        let reason = || Reason::Companion { by: self.layout.place(&file.path) };
+        let is_new = !self.chosen.supported.contains(deb.name());
+        let supports = (is_new && self.chosen.tree.contains(deb.name())).then(reason);
+
+        if self.chosen.licensed.insert(deb.name()) {
+            let copyright = ImagePath::new("/usr/share/doc").join(deb.name()).join("copyright");
+            self.keep(&copyright, &reason());
+        }
+        if let Some(reason) = supports {
+            self.keep_support(deb, &reason);
+        }
     }
 
-    pub(super) fn keep_licence(&mut self, file: &Reached) {
-        let Some(deb) = self.owner(&file.entry) else { return };
-        if !self.licensed.insert(deb.name().to_owned()) {
+    fn keep_support(&mut self, deb: &'a Deb, reason: &Reason) {
+        if !self.chosen.supported.insert(deb.name()) {
             return;
         }
-        let reason = Reason::Companion { by: self.layout.place(&file.path) };
-        let copyright = ImagePath::new("/usr/share/doc").join(deb.name()).join("copyright");
-        self.keep(&copyright, &reason);
+        for (path, entry) in self.files_of(deb) {
+            if !deb.commands.contains(path) && !deb.libraries.contains(path) {
+                self.offer(path.clone(), entry.clone(), reason);
+            }
+        }
+        for directory in &deb.plug_in_directories {
+            if self.is_movable(directory) {
+                self.keep(directory, reason);
+            }
+        }
+
+        for other in self.needs_of(deb) {
+            if !other.libraries.is_empty() {
+                // With no machine code of its own, it can only be opening them by name.
+                let opened = other.libraries.iter().filter(|_| deb.is_interpreted());
+                opened.for_each(|library| self.keep(library, reason));
+            } else if holds_data_of(other, deb) && !self.waits_to_be_named(other, deb) {
+                self.keep_support(other, reason);
+            }
+        }
+    }
+
+    /// No search can come upon files in directories that no other package has a part in.
+    fn waits_to_be_named(&self, dependency: &'a Deb, deb: &Deb) -> bool {
+        let is_searched = |path: &ImagePath| {
+            self.installed.is_joint(path)
+                && !self.layout.is_shared(path)
+                && !self.rules.exclude.covers(path)
+        };
+        !dependency.is_sibling_of(deb)
+            && !self.files_of(dependency).is_empty()
+            && !dependency.paths.iter().any(is_searched)
+    }
+
+    /// The direct dependencies, less those that serve to install it.
+    pub(super) fn needs_of(&self, deb: &'a Deb) -> Vec<&'a Deb> {
+        self.installed.dependencies(deb).filter(|it| !it.is_administrative).collect()
+    }
+
+    /// Whether a package says that it needs this command, or is built along with it.
+    pub(super) fn declares(&self, deb: &'a Deb, command: &ImagePath) -> bool {
+        let links = self.view.trace(command).into_iter().flat_map(|found| found.links);
+        let mut suppliers =
+            links.filter_map(|(_, link)| self.owner(&link)).chain(self.supplier(command));
+        let needs = self.needs_of(deb);
+        suppliers.any(|supplier| needs.iter().chain([&deb]).any(|it| it.is_sibling_of(supplier)))
+    }
+
+    fn files_of(&self, deb: &'a Deb) -> Vec<(&'a ImagePath, &'a Entry)> {
+        let entries = deb.paths.iter().filter_map(|it| Some((it, self.installed.tree.get(it)?)));
+        entries
+            .filter(|(path, entry)| !entry.is_directory() && !self.rules.exclude.covers(path))
+            .collect()
     }
 
     pub(super) fn owner(&self, entry: &Entry) -> Option<&'a Deb> {
         let package = entry.origin.package().filter(|it| it.ecosystem == Ecosystem::Deb)?;
         self.installed.package(&package.name)
     }
+
+    /// The owner, if it is here for a package that was asked for and not for a definition's picks.
+    pub(super) fn wanted_owner(&self, entry: &Entry) -> Option<&'a Deb> {
+        self.owner(entry).filter(|deb| self.chosen.tree.contains(deb.name()))
+    }
+
+    pub(super) fn supplier(&self, path: &ImagePath) -> Option<&'a Deb> {
+        self.owner(&self.view.trace(path)?.entry)
+    }
+}
+
+/// Hard links count once.
+fn size_of<'e>(entries: impl Iterator<Item = &'e Entry>) -> String {
+    let contents: HashSet<&Content> = entries.filter_map(Entry::content).collect();
+    text::size(contents.into_iter().map(Content::size).sum())
+}
+
+/// A library's dependencies include drivers and themes for uses that are not ours.
+fn holds_data_of(dependency: &Deb, deb: &Deb) -> bool {
+    let is_data = dependency.commands.is_empty() || dependency.is_interpreted();
+    is_data
+        && (deb.libraries.is_empty() || !deb.commands.is_empty() || deb.is_sibling_of(dependency))
 }

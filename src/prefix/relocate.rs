@@ -30,9 +30,18 @@ impl Closure<'_> {
             patches.extend(self.move_run_path(file, run_path, &bytes, assembly)?);
         }
         if !file.is_relocatable() {
-            for named in elf::named_paths(elf, &bytes) {
-                patches.extend(self.move_named_path(file, &named, assembly)?);
+            let paths = elf::named_paths(elf, &bytes);
+            patches.extend(self.move_named_paths(file, &paths, &bytes, assembly)?);
+            for inlined in elf::inlined_paths(elf, &bytes) {
+                let is_string = |it: &NamedPath| {
+                    it.offset == inlined.offset && self.is_known(&ImagePath::new(it.text))
+                };
+                let is_moved = patches.iter().any(|it| it.offset == inlined.offset as u64);
+                if !is_moved && !paths.iter().any(is_string) {
+                    patches.extend(self.move_inlined_path(file, &inlined, &bytes, assembly)?);
+                }
             }
+            self.keep_mentioned(file, &bytes, false);
         }
         file.entry.node = Node::File(content.patched(patches));
         Ok(())
@@ -102,58 +111,5 @@ impl Closure<'_> {
         };
         file.changed("run path", old, new);
         Ok(patches)
-    }
-
-    /// Bundles what a string names, if the packages have it, and points the string there.
-    fn move_named_path(
-        &mut self,
-        file: &mut Reached,
-        named: &NamedPath,
-        assembly: &mut Assembly,
-    ) -> Result<Option<Patch>> {
-        let mut text = named.text;
-        if named.is_pattern {
-            text = &text[..memchr::memrchr(b'/', text).unwrap_or(0)];
-        }
-        let path = ImagePath::new(text);
-        let is_command = [b"bin".as_slice(), b"sbin"].contains(&path.parent().name())
-            && self.layout.is_shared(&path.parent());
-        let Some(head) = Aliases::head(text).filter(|_| !is_command && self.is_movable(&path))
-        else {
-            return Ok(None);
-        };
-
-        let by = self.layout.place(&file.path);
-        self.keep(&path, &Reason::Named { by, path: path.to_string() });
-        let moved = self.alias(file, text, head, assembly)?;
-        file.changed("data path", text.escape_ascii(), moved.escape_ascii());
-        Ok(Some(Patch::new(named.offset, &moved[..head.len()])))
-    }
-
-    fn is_movable(&self, path: &ImagePath) -> bool {
-        let stays = |path: &ImagePath| {
-            self.layout.is_shared(path)
-                || self.rules.unmoved.covers(path)
-                || self.rules.exclude.covers(path)
-        };
-        !stays(path) && self.view.trace(path).is_some_and(|found| !stays(&found.real))
-    }
-
-    /// Makes the link that `head` will lead through, and returns `text` with that head replaced.
-    fn alias(
-        &self,
-        file: &Reached,
-        text: &[u8],
-        head: &[u8],
-        assembly: &mut Assembly,
-    ) -> Result<Vec<u8>> {
-        let place = self.layout.place(&ImagePath::new(head));
-        let alias = assembly.aliases.assign(head, &place)?;
-        let reason = Reason::Named {
-            by: self.layout.place(&file.path),
-            path: head.escape_ascii().to_string(),
-        };
-        assembly.link(alias.link, &place, reason)?;
-        Ok([&alias.text, &text[head.len()..]].concat())
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use crate::error::Result;
+use crate::path::ImagePath;
 use crate::recipe::document::Bundle;
 use crate::recipe::{Fragment, Recipe};
 use crate::tree::Globs;
@@ -13,6 +14,9 @@ pub struct Rules {
     pub optional: Globs,
     /// By the file name or soname of the one that loads them.
     pub loads: HashMap<String, Vec<String>>,
+    pub applets: Vec<String>,
+    /// The paths that `[[link]]` supplies.
+    pub links: Vec<ImagePath>,
 }
 
 impl Rules {
@@ -36,6 +40,8 @@ impl Rules {
             unmoved: globs("unmoved", |bundle| &bundle.unmoved)?,
             optional: globs("optional", |bundle| &bundle.optional)?,
             loads,
+            applets: recipe.all(|it| &it.bundle.applets).cloned().collect(),
+            links: recipe.all(|it| &it.link).map(|link| ImagePath::new(&link.path)).collect(),
         })
     }
 }

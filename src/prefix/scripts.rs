@@ -1,9 +1,12 @@
 //! Pointing a script's `#!` line at an interpreter in the prefix.
 
+use super::applets;
 use super::assembly::Assembly;
 use super::closure::{Closure, Reached};
+use super::doubts::Doubt;
 use crate::error::Result;
 use crate::path::ImagePath;
+use crate::source::apt::is_command;
 use crate::toolbox::Reason;
 use crate::tree::Node;
 
@@ -16,7 +19,8 @@ impl Closure<'_> {
         file: &mut Reached,
         assembly: &mut Assembly,
     ) -> Result<()> {
-        let Some(content) = file.entry.content().cloned() else { return Ok(()) };
+        let content = file.entry.content().filter(|_| file.entry.is_executable());
+        let Some(content) = content.cloned() else { return Ok(()) };
         let head = content.head(MAX_LINE)?;
         let line = head.split(|&byte| byte == b'\n').next().unwrap_or_default();
         let Some((old, (program, arguments))) =
@@ -41,18 +45,30 @@ impl Closure<'_> {
         &mut self,
         file: &Reached,
         program: &str,
-        assembly: &Assembly,
+        assembly: &mut Assembly,
     ) -> Option<ImagePath> {
         let candidates = match program {
             "/bin/sh" | "/usr/bin/sh" | "sh" if assembly.whole.contains(&self.layout.shell()) => {
-                return Some(self.layout.shell());
+                // A package's script may call on a bundled command that the shell has too.
+                let is_packaged = self.wanted_owner(&file.entry).is_some();
+                return Some(if is_packaged {
+                    self.layout.bin().join("sh")
+                } else {
+                    self.layout.shell()
+                });
             }
             _ if program.starts_with('/') => vec![ImagePath::new(program)],
             _ => vec![file.path.parent().join(program), ImagePath::new("/usr/bin").join(program)],
         };
         let is_other =
             |path: &ImagePath| self.view.trace(path).is_some_and(|it| it.real != file.path);
-        let path = candidates.into_iter().find(is_other)?;
+        let is_left = |path: &ImagePath| self.rules.unmoved.covers(path);
+        if candidates.iter().any(is_left) || self.rules.unmoved.matches(program.as_bytes()) {
+            return None;
+        }
+        let Some(path) = candidates.into_iter().find(is_other) else {
+            return self.stand_in(file, program, assembly);
+        };
         let place = self.layout.place(&path);
 
         if file.is_relocatable() || !self.is_meant_to_run(file, &path) {
@@ -64,17 +80,33 @@ impl Closure<'_> {
         Some(place)
     }
 
-    /// A script that merely lies among a dependency's data is an extra, unless its package says
-    /// that it needs the interpreter.
+    /// For an interpreter that none of the packages has.
+    fn stand_in(
+        &mut self,
+        script: &Reached,
+        program: &str,
+        assembly: &mut Assembly,
+    ) -> Option<ImagePath> {
+        let deb = self.wanted_owner(&script.entry)?;
+        let name = program.rsplit('/').next().unwrap_or(program);
+        if let Some(place) = applets::place_of(name.as_bytes(), &self.layout, self.rules, assembly)
+        {
+            return Some(place);
+        }
+        if self.chosen.is_asked_for(deb) && is_command(&script.path) {
+            self.doubt(script, Doubt::NoInterpreter(program.to_owned()));
+        }
+        None
+    }
+
+    /// A script that merely lies among a package's data is an extra, unless the package says that it
+    /// needs the interpreter, or need not say so.
     fn is_meant_to_run(&self, script: &Reached, interpreter: &ImagePath) -> bool {
         let Some(deb) = self.owner(&script.entry) else { return true };
-        let supplier = self.view.trace(interpreter).and_then(|found| self.owner(&found.entry));
-        let is_declared = supplier.is_some_and(|supplier| {
-            self.installed.dependencies(deb).any(|it| it.package.source == supplier.package.source)
-        });
-        is_declared
-            || self.packages.contains(deb.name())
-            || self.layout.place(&script.path).parent() == self.layout.bin()
+        let is_assumed = self.supplier(interpreter).is_some_and(|it| it.is_essential);
+        self.declares(deb, interpreter)
+            || is_command(&script.path)
+            || (is_assumed && self.chosen.is_whole(deb))
     }
 }
 

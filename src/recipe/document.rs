@@ -41,6 +41,7 @@ pub struct Document {
     pub wrapper: Vec<Wrapper>,
     pub link: Vec<Link>,
     pub patch: Vec<TextPatch>,
+    pub index: Vec<Index>,
     pub image: ImageSettings,
     pub user: Option<Account>,
     pub check: Vec<Check>,
@@ -104,6 +105,8 @@ pub struct Bundle {
     pub optional: Vec<String>,
     /// Paths that stay the base's, wherever a program names them.
     pub unmoved: Vec<String>,
+    /// Commands that the toolbox's shell stands in for, where no bundled package has them.
+    pub applets: Vec<String>,
 }
 
 /// A file or directory, copied as it is.
@@ -213,4 +216,17 @@ pub struct TextPatch {
     pub from: String,
     /// In an ELF file it may be no longer than `from`, and is padded with NUL.
     pub to: String,
+}
+
+/// A file that a package's install script would generate. It is bundled like the package's own.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Index {
+    /// As the packages would have it. Its directory must be theirs, and may be a glob.
+    pub path: String,
+    #[serde(default)]
+    pub text: String,
+    /// Globs of the packages' files, to follow the text in this order.
+    #[serde(default)]
+    pub concatenate: Vec<String>,
 }

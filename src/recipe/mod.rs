@@ -96,6 +96,37 @@ impl Recipe {
         Ok(Self { fragments, ..self.clone() })
     }
 
+    /// With the corrections that built-in definitions hold for these packages, which are here as
+    /// dependencies and may never be reached. A definition that asks for packages is a tool, and is
+    /// passed over.
+    pub fn with_corrections<'a>(
+        &self,
+        packages: impl Iterator<Item = &'a str>,
+        arch: Arch,
+    ) -> Result<Self> {
+        let mut recipe = self.clone();
+        for name in packages {
+            let mut included = Included::default();
+            included.add_tool(name)?;
+            let is_tool = |it: &Fragment| {
+                !it.document.apt.packages.is_empty() || !it.document.apt.available.is_empty()
+            };
+            if included.fragments.iter().any(is_tool) {
+                continue;
+            }
+
+            for fragment in included.fragments {
+                if !recipe.fragments.iter().any(|it| it.source.name == fragment.source.name) {
+                    let mut fragment = fragment.expanded(&self.prefix, arch)?;
+                    let Document { bundle, patch, index, .. } = fragment.document;
+                    fragment.document = Document { bundle, patch, index, ..Document::default() };
+                    recipe.fragments.insert(recipe.fragments.len() - 1, fragment);
+                }
+            }
+        }
+        Ok(recipe)
+    }
+
     /// The value that wins, and the fragment that gave it.
     pub fn last<'a, T>(
         &'a self,

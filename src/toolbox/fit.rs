@@ -85,6 +85,9 @@ impl Fitter<'_> {
         if self.spec.has_ca_bundle {
             self.ensure(CA_BUNDLE)?;
         }
+        if self.spec.has_shell {
+            self.ensure("/bin/sh")?;
+        }
         // On scratch these are a matter of course.
         self.notes.clear();
         Ok(())

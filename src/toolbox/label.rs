@@ -46,8 +46,14 @@ pub struct Spec {
     /// Whether the prefix has a CA bundle to lend to `scratch`.
     #[serde(default)]
     pub has_ca_bundle: bool,
+    /// Whether it has a `/bin/sh` to lend, for programs that call `system` or `popen`.
+    #[serde(default)]
+    pub has_shell: bool,
     /// The prefix's best shell, for an account on a base without bash.
     pub shell: ImagePath,
+    /// The paths that the recipe leaves to the base, besides those that every recipe does.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unmoved: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

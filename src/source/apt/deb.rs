@@ -10,7 +10,7 @@ use crate::error::{Result, error};
 use crate::layer::{Pack, decompress, read_entries};
 use crate::store::{Store, StoredBlob};
 
-const CONTROLS: &str = "debs-1";
+const CONTROLS: &str = "debs-2";
 
 pub struct Unpacked {
     pub digest: Digest,
@@ -22,6 +22,8 @@ pub struct Unpacked {
 pub struct Control {
     /// The first line of each field.
     fields: BTreeMap<String, String>,
+    /// Read, and never run.
+    pub postinst: String,
 }
 
 impl Unpacked {
@@ -45,7 +47,10 @@ impl Unpacked {
                 && let Some(control) = control.take()
             {
                 store.put_record(CONTROLS, &deb.digest, &control)?;
-                let pack = Pack::from_tar(store, &deb.digest, decompress(member)?)?;
+                let pack = match Pack::cached(store, &deb.digest) {
+                    Some(pack) => pack,
+                    None => Pack::from_tar(store, &deb.digest, decompress(member)?)?,
+                };
                 return Ok(Self { digest: deb.digest, control, pack });
             }
         }
@@ -55,11 +60,13 @@ impl Unpacked {
 
 impl Control {
     fn read(tar: impl Read) -> Result<Self> {
-        let mut bytes = Vec::new();
+        let (mut bytes, mut postinst) = (Vec::new(), Vec::new());
         read_entries(tar, |listed, contents| {
-            if listed.path.name() == b"control" {
-                contents.read_to_end(&mut bytes)?;
-            }
+            match listed.path.name() {
+                b"control" => contents.read_to_end(&mut bytes)?,
+                b"postinst" => contents.read_to_end(&mut postinst)?,
+                _ => 0,
+            };
             Ok(())
         })?;
 
@@ -70,6 +77,7 @@ impl Control {
             .filter_map(|it| it.split_once(':'));
         Ok(Self {
             fields: fields.map(|(name, value)| (name.into(), value.trim().into())).collect(),
+            postinst: String::from_utf8(postinst).unwrap_or_default(),
         })
     }
 

@@ -1,24 +1,37 @@
 //! The root file system that a set of packages adds up to, with `/bin` and `/lib` merged into `/usr`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::deb::Unpacked;
+use super::postinst::{self, Alternative};
 use crate::error::Result;
 use crate::path::ImagePath;
 use crate::tree::{Ecosystem, Entry, Node, Origin, Package, Tree};
 
 const MERGED: [&str; 4] = ["bin", "lib", "lib64", "sbin"];
+const COMMAND_DIRECTORIES: [&str; 5] = ["/usr/bin", "/usr/sbin", "/usr/games", "/bin", "/sbin"];
 
 #[derive(Default)]
 pub struct Installed {
     pub tree: Tree,
     debs: BTreeMap<String, Deb>,
+    joint: HashSet<ImagePath>,
 }
 
 pub struct Deb {
     pub package: Package,
     pub paths: Vec<ImagePath>,
+    pub commands: Vec<ImagePath>,
+    /// Those in the loader's own directories.
+    pub libraries: Vec<ImagePath>,
+    /// The directories that it ships empty, for other packages to fill.
+    pub plug_in_directories: Vec<ImagePath>,
+    /// Of the section that holds the tools of install scripts.
+    pub is_administrative: bool,
+    /// On every system, so that no package says that it needs it.
+    pub is_essential: bool,
     depends: Vec<String>,
     provides: Vec<String>,
 }
@@ -32,7 +45,19 @@ impl Installed {
         }
         unpacked.sort_by(|a, b| a.control.field("Package").cmp(b.control.field("Package")));
         unpacked.iter().for_each(|deb| installed.add(deb, distribution));
+        installed.register(&unpacked);
         Ok(installed)
+    }
+
+    /// Adds a file as if the package that has its directory had shipped it.
+    pub fn add_generated(&mut self, path: ImagePath, contents: Vec<u8>) -> Result<()> {
+        let directory = self.tree.get(&path.parent()).map(|entry| entry.origin.clone());
+        let origin = directory.unwrap_or_else(|| Origin::named("[[index]]"));
+        self.tree.replace(path.clone(), Entry::file(contents, 0o644, &origin))?;
+        if let Some(deb) = origin.package().and_then(|it| self.debs.get_mut(&it.name)) {
+            deb.paths.push(path);
+        }
+        Ok(())
     }
 
     /// By its name, or by a virtual name that it provides.
@@ -72,9 +97,14 @@ impl Installed {
         tree
     }
 
+    /// Whether several packages have this directory.
+    pub fn is_joint(&self, path: &ImagePath) -> bool {
+        self.joint.contains(path)
+    }
+
     /// The packages that were built from the same source.
     pub fn siblings<'a>(&'a self, deb: &'a Deb) -> impl Iterator<Item = &'a Deb> {
-        self.debs.values().filter(|other| other.package.source == deb.package.source)
+        self.debs.values().filter(|other| other.is_sibling_of(deb))
     }
 
     fn add(&mut self, Unpacked { digest, control, pack }: &Unpacked, distribution: &str) {
@@ -90,12 +120,71 @@ impl Installed {
 
         let origin: Arc<Origin> = package.clone().into();
         let entries = pack.entries(&origin).into_iter();
-        let paths = entries.filter_map(|(path, entry)| self.add_entry(&path, entry)).collect();
-        let depends = [control.names("Pre-Depends"), control.names("Depends")].concat();
-        self.debs.insert(
-            package.name.clone(),
-            Deb { package, paths, depends, provides: control.names("Provides") },
-        );
+        let paths: Vec<_> = entries.filter_map(|(path, it)| self.add_entry(&path, it)).collect();
+
+        let mut deb = Deb {
+            package,
+            paths: Vec::new(),
+            commands: Vec::new(),
+            libraries: Vec::new(),
+            plug_in_directories: self.empty_directories(&paths),
+            is_administrative: control.field("Section").ends_with("admin"),
+            is_essential: control.field("Essential") == "yes",
+            depends: [control.names("Pre-Depends"), control.names("Depends")].concat(),
+            provides: control.names("Provides"),
+        };
+        paths.into_iter().for_each(|path| deb.own(path));
+        self.debs.insert(deb.name().to_owned(), deb);
+    }
+
+    fn empty_directories(&self, paths: &[ImagePath]) -> Vec<ImagePath> {
+        let is_directory = |path: &&ImagePath| self.tree.get(path).is_some_and(Entry::is_directory);
+        let parents: HashSet<ImagePath> = paths.iter().map(ImagePath::parent).collect();
+        let leaves =
+            paths.iter().filter(|it| it.as_bytes().starts_with(b"/usr/") && !parents.contains(it));
+        leaves.filter(is_directory).cloned().collect()
+    }
+
+    /// Adds the alternatives and the configuration files that install scripts would.
+    fn register(&mut self, unpacked: &[Unpacked]) {
+        let mut alternatives = Vec::new();
+        for Unpacked { control, .. } in unpacked {
+            let (name, found) = (control.field("Package"), postinst::read(&control.postinst));
+            alternatives.extend(found.alternatives.into_iter().map(|it| (name, it)));
+            for (template, file) in found.defaults {
+                if let Some(entry) = self.tree.get(&template).filter(|it| it.content().is_some()) {
+                    self.add_registered(name, &file, entry.node.clone());
+                }
+            }
+        }
+
+        alternatives.sort_by_key(|(_, alternative)| Reverse(alternative.priority));
+        for (package, Alternative { name, link, target, .. }) in alternatives {
+            if self.tree.follow(&target).is_some() {
+                let node = Node::Symlink(target.as_bytes().to_vec());
+                self.add_registered(package, &link, node.clone());
+
+                // Packages link to this one too, but it is of no use by itself.
+                let origin = self.debs[package].package.clone().into();
+                let path = ImagePath::new("/etc/alternatives").join(name);
+                self.add_entry(&path, Entry { node, ..Entry::symlink("", &origin) });
+            }
+        }
+    }
+
+    /// A path that is taken stays as it is.
+    fn add_registered(&mut self, package: &str, path: &ImagePath, node: Node) {
+        let origin = self.debs[package].package.clone().into();
+        let entry = match node {
+            Node::File(content) => Entry::file(content, 0o644, &origin),
+            node => Entry { node, ..Entry::symlink("", &origin) },
+        };
+        if !self.tree.contains(&merged(path))
+            && let Some(place) = self.add_entry(path, entry)
+            && let Some(deb) = self.debs.get_mut(package)
+        {
+            deb.own(place);
+        }
     }
 
     /// Where two packages have one path, as through a diversion, the first keeps it.
@@ -106,6 +195,10 @@ impl Installed {
             entry.node =
                 Node::Symlink(Some(destination).filter(|it| *it != place)?.as_bytes().to_vec());
         }
+        if entry.is_directory() && self.tree.get(&place).is_some_and(|it| it.origin != entry.origin)
+        {
+            self.joint.insert(place.clone());
+        }
         self.tree.insert(place.clone(), entry).ok().map(|()| place)
     }
 }
@@ -114,6 +207,44 @@ impl Deb {
     pub fn name(&self) -> &str {
         &self.package.name
     }
+
+    /// Whether the two were built from one source.
+    pub fn is_sibling_of(&self, other: &Self) -> bool {
+        self.package.source == other.package.source
+    }
+
+    /// Whether it holds no machine code.
+    pub fn is_interpreted(&self) -> bool {
+        self.package.arch.as_deref() == Some("all")
+    }
+
+    fn own(&mut self, path: ImagePath) {
+        if is_command(&path) {
+            self.commands.push(path.clone());
+        } else if is_library(&path) {
+            self.libraries.push(path.clone());
+        }
+        self.paths.push(path);
+    }
+}
+
+pub fn is_command(path: &ImagePath) -> bool {
+    is_directly_in(path, |directory| {
+        COMMAND_DIRECTORIES.iter().any(|it| it.as_bytes() == directory)
+    })
+}
+
+/// Not `libx.so`, which is for linking against.
+fn is_library(path: &ImagePath) -> bool {
+    let name = path.name();
+    let is_versioned = memchr::memmem::find(name, b".so.").is_some()
+        || (name.ends_with(b".so") && name.contains(&b'-'));
+    is_versioned && is_directly_in(path, |it| it == b"/usr/lib" || it.ends_with(b"-linux-gnu"))
+}
+
+fn is_directly_in(path: &ImagePath, test: impl Fn(&[u8]) -> bool) -> bool {
+    let bytes = path.as_bytes();
+    test(&bytes[..memchr::memrchr(b'/', bytes).unwrap_or(0)])
 }
 
 fn merged(path: &ImagePath) -> ImagePath {

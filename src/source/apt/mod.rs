@@ -6,13 +6,14 @@ mod client;
 pub mod deb;
 mod host;
 mod installed;
+mod postinst;
 
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
 
 pub use archive::reachable_suite;
-pub use installed::{Deb, Installed};
+pub use installed::{Deb, Installed, is_command};
 
 use super::Fetcher;
 use crate::error::{Context, Error, Result};

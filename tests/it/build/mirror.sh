@@ -37,7 +37,7 @@ runtime() {
     package busybox-static 1
     put /usr/share/ca-certificates/mozilla/test.crt 'a certificate'
     package ca-certificates 1
-    for name in libgcc-s1 ncurses-base netbase tzdata; do package "$name" 1; done
+    for name in bash perl-base libgcc-s1 ncurses-base netbase tzdata; do package "$name" 1; done
 }
 
 # Indexes and signs each directory of the pool as the suite of that name.

@@ -1,0 +1,251 @@
+//! The names and files that an install script would register, found by reading it.
+//!
+//! Nothing is run. Variables, `for` loops and functions are followed, every branch is taken, and a
+//! word that only a shell could work out matches no file, which drops its command.
+
+use std::collections::HashMap;
+
+use crate::path::ImagePath;
+
+/// Bounds on a script that is not what it seems.
+const MAX_DEPTH: usize = 6;
+const MAX_STEPS: usize = 100_000;
+const MAX_VALUE: usize = 1 << 16;
+const MAX_QUOTED_LINES: usize = 60;
+
+const KEYWORDS: [&str; 6] = ["if", "then", "else", "elif", "do", "{"];
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Registered {
+    pub alternatives: Vec<Alternative>,
+    /// Templates, and the configuration files that they become.
+    pub defaults: Vec<(ImagePath, ImagePath)>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Alternative {
+    pub name: String,
+    pub link: ImagePath,
+    pub target: ImagePath,
+    pub priority: i64,
+}
+
+#[derive(Default)]
+struct Reader<'a> {
+    variables: HashMap<String, String>,
+    functions: HashMap<&'a str, &'a [String]>,
+    steps: usize,
+    found: Registered,
+}
+
+pub fn read(script: &str) -> Registered {
+    let commands = commands(script);
+    let mut reader = Reader::default();
+    reader.variables.insert("DPKG_ROOT".into(), String::new());
+    reader.follow(&commands, 0);
+    reader.found
+}
+
+impl<'a> Reader<'a> {
+    fn follow(&mut self, mut commands: &'a [String], depth: usize) {
+        while let Some((command, rest)) = commands.split_first() {
+            self.steps += 1;
+            if depth > MAX_DEPTH || self.steps > MAX_STEPS {
+                return;
+            }
+            commands = rest;
+
+            let words = shlex::split(&self.expand(command)).unwrap_or_default();
+            if let Some(name) = function_name(command) {
+                let (body, after) = block(rest, |it| function_name(it).is_some(), "}");
+                self.functions.insert(name, body);
+                commands = after;
+            } else if is_loop(command) {
+                let (body, after) = block(rest, is_loop, "done");
+                self.repeat(&words, body, depth);
+                commands = after;
+            } else {
+                self.perform(&words, depth);
+            }
+        }
+    }
+
+    fn repeat(&mut self, header: &[String], body: &'a [String], depth: usize) {
+        match header {
+            [keyword, name, _, values @ ..] if keyword == "for" => {
+                for value in values {
+                    self.variables.insert(name.clone(), value.clone());
+                    self.follow(body, depth + 1);
+                }
+            }
+            _ => self.follow(body, depth + 1),
+        }
+    }
+
+    fn perform(&mut self, words: &[String], depth: usize) {
+        let declares = |word: &&String| ["local", "export", "readonly"].contains(&word.as_str());
+        let words = &words[words.iter().take_while(declares).count()..];
+        let Some((first, arguments)) = words.split_first() else { return };
+
+        if let Some((name, value)) = first.split_once('=') {
+            let value = [&[value.to_owned()], arguments].concat().join(" ");
+            if value.len() < MAX_VALUE {
+                self.variables.insert(name.to_owned(), value);
+            }
+        } else if let Some(&body) = self.functions.get(first.as_str()) {
+            for (index, argument) in arguments.iter().enumerate() {
+                self.variables.insert((index + 1).to_string(), argument.clone());
+            }
+            self.follow(body, depth + 1);
+        } else if first == "ucf" {
+            let mut paths = arguments.iter().filter(|it| it.starts_with('/')).map(ImagePath::new);
+            let file = paths.next_back();
+            self.found.defaults.extend(paths.next_back().zip(file));
+        } else if words.iter().any(|word| word.ends_with("update-alternatives")) {
+            self.found.alternatives.extend(alternatives(arguments));
+        }
+    }
+
+    /// A variable that is not known stays as it is written.
+    fn expand(&self, command: &str) -> String {
+        let mut pieces = command.split('$');
+        let mut expanded = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let (name, rest) = match piece.strip_prefix('{').and_then(|it| it.split_once('}')) {
+                Some(braced) => braced,
+                None => piece.split_at(piece.find(|it| !is_name(it)).unwrap_or(piece.len())),
+            };
+            match self.variables.get(name) {
+                Some(value) => expanded.extend([value, rest]),
+                None => expanded.extend(["$", piece]),
+            }
+        }
+        expanded
+    }
+}
+
+/// Reads `--install LINK NAME TARGET PRIORITY [--slave LINK NAME TARGET]...`.
+fn alternatives(arguments: &[String]) -> Vec<Alternative> {
+    let mut priority = 0;
+    let mut found = Vec::new();
+    for (index, option) in arguments.iter().enumerate() {
+        let [link, name, target, rest @ ..] = &arguments[index + 1..] else { break };
+        match option.as_str() {
+            "--install" => priority = rest.first().and_then(|it| it.parse().ok()).unwrap_or(0),
+            "--slave" => {}
+            _ => continue,
+        }
+        if link.starts_with('/') && !link.contains(['$', '`']) {
+            let (link, target) = (ImagePath::new(link), ImagePath::new(target));
+            found.push(Alternative { name: name.clone(), link, target, priority });
+        }
+    }
+    found
+}
+
+/// One simple command each, without comments or the keywords that lead up to it.
+fn commands(script: &str) -> Vec<String> {
+    let script = script.replace("\\\n", " ");
+    let lines: Vec<&str> = script.lines().filter(|it| !it.trim_start().starts_with('#')).collect();
+
+    let mut commands = Vec::new();
+    let mut rest = &lines[..];
+    while !rest.is_empty() {
+        let closes_quotes = |count: &usize| shlex::split(&rest[..*count].join("\n")).is_some();
+        let count = (1..=rest.len().min(MAX_QUOTED_LINES)).find(closes_quotes).unwrap_or(1);
+        let line = rest[..count].join(" ").replace("&&", ";").replace("||", ";");
+        let line = if function_name(&line).is_some() { line.replacen('{', ";", 1) } else { line };
+        commands.extend(line.split(';').map(|it| without_keywords(it).to_owned()));
+        rest = &rest[count..];
+    }
+    commands
+}
+
+fn without_keywords(command: &str) -> &str {
+    let is_label = |word: &str| word.ends_with(')') && !word.contains('(');
+    match command.trim().split_once(char::is_whitespace) {
+        Some((first, rest)) if KEYWORDS.contains(&first) || is_label(first) => {
+            without_keywords(rest)
+        }
+        _ => command.trim(),
+    }
+}
+
+/// The commands up to the `end` of a block that is open, and those after it.
+fn block<'a>(
+    commands: &'a [String],
+    opens: impl Fn(&str) -> bool,
+    end: &str,
+) -> (&'a [String], &'a [String]) {
+    let mut open = 1;
+    for (index, command) in commands.iter().enumerate() {
+        open += i32::from(opens(command)) - i32::from(command.split(' ').next() == Some(end));
+        if open == 0 {
+            return (&commands[..index], &commands[index + 1..]);
+        }
+    }
+    (commands, &[])
+}
+
+fn function_name(command: &str) -> Option<&str> {
+    let name = command.split_once("()")?.0.trim();
+    name.chars().all(is_name).then_some(name)
+}
+
+fn is_loop(command: &str) -> bool {
+    command.starts_with("for ") || command.starts_with("while ") || command.contains("| while ")
+}
+
+fn is_name(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '_'
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn links(script: &str) -> Vec<String> {
+        let found = read(script).alternatives.into_iter();
+        found.map(|it| format!("{} {} {}", it.link, it.target, it.priority)).collect()
+    }
+
+    #[test]
+    fn alternatives_are_found_through_variables_loops_and_functions() {
+        let script = r#"
+            # It's the small one.
+            variant=tiny
+            extra="--slave /usr/bin/c c
+                /usr/bin/c.$variant"
+            register () {
+                for name in a b; do
+                    update-alternatives --quiet --install /usr/bin/$name $name \
+                        "/usr/bin/x.${variant}" $1
+                done
+            }
+            case "$1" in
+                configure) register 15 ;;
+            esac
+            [ -e /x ] || update-alternatives --install /bin/d d /bin/e 2 $extra
+            update-alternatives --install /bin/$(basename $unknown) f /bin/g 3
+        "#;
+        let expected = [
+            "/usr/bin/a /usr/bin/x.tiny 15",
+            "/usr/bin/b /usr/bin/x.tiny 15",
+            "/bin/d /bin/e 2",
+            "/usr/bin/c /usr/bin/c.tiny 2",
+        ];
+        assert_eq!(links(script), expected);
+    }
+
+    #[test]
+    fn a_template_becomes_its_configuration_file() {
+        let found = read("if true; then ucf --three-way /usr/share/x/rc /etc/x.conf; fi").defaults;
+        assert_eq!(found, [(ImagePath::new("/usr/share/x/rc"), ImagePath::new("/etc/x.conf"))]);
+    }
+
+    #[test]
+    fn a_script_that_would_never_end_is_read_to_its_end() {
+        let script = "a=x\nf() {\na=$a$a\nf; f; f\n}\nf\nupdate-alternatives --install /a a /b 1";
+        assert_eq!(links(script), ["/a /b 1"]);
+    }
+}
