@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use quick_xml::escape::escape;
 
-use crate::sandbox::check::{Finding, Group, Report, Status};
+use crate::sandbox::check::{Access, Fate, Finding, Group, Report, Status};
 use crate::text::{printable, printable_lines};
 
 const MAX_NAME_WIDTH: usize = 40;
@@ -25,9 +25,31 @@ pub fn table(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "{}", row.trim_end())?;
     }
 
+    if let Some(accesses) = &report.trace {
+        trace(accesses, out)?;
+    }
+
     let Report { name, platform, engine, .. } = report;
     let subject = format!("{name} ({platform}, {engine})");
     writeln!(out, "\n{}: {}", printable(&subject), report.summary())
+}
+
+fn trace(accesses: &[Access], out: &mut dyn Write) -> io::Result<()> {
+    if accesses.is_empty() {
+        return writeln!(out, "\nNo bundled program missed a file, or took one from the base.");
+    }
+    for of_program in accesses.chunk_by(|a, b| a.program == b.program) {
+        writeln!(out, "\n{}", printable(&of_program[0].program.to_string()))?;
+        for Access { fate, path, lines, .. } in of_program {
+            let verb = match fate {
+                Fate::Missed => "missed",
+                Fate::FromBase => "took from the base",
+            };
+            writeln!(out, "  {verb} {}", printable(&path.to_string()))?;
+            lines.iter().try_for_each(|line| writeln!(out, "      {}", printable(line)))?;
+        }
+    }
+    Ok(())
 }
 
 pub fn junit(report: &Report, out: &mut dyn Write) -> io::Result<()> {

@@ -7,4 +7,5 @@ mod execute;
 mod faults;
 mod harness;
 mod look;
+mod packages;
 mod workspace;

@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::limits::EngineArgs;
+use crate::build::Builder;
 use crate::cli::Context;
 use crate::cli::context::{print, print_json};
 use crate::error::{Context as _, Result};
+use crate::lock::Policy;
 use crate::platform::Platform;
 use crate::report::check::{junit, table};
 use crate::sandbox::check::Checker;
@@ -19,6 +21,7 @@ const EXAMPLES: &str = "Examples:
   ohpack check oci:image
   ohpack check oci:image --format junit
   ohpack check oci:image --junit report.xml
+  ohpack check oci:image --trace
 
 The status is 1 if anything failed or could not be run. Warnings do not change it.";
 
@@ -37,6 +40,9 @@ pub struct Args {
     /// Which image of an index to check [default: this machine's]
     #[arg(long)]
     platform: Option<Platform>,
+    /// Also list the files that bundled programs missed or took from the base
+    #[arg(long)]
+    trace: bool,
     #[command(flatten)]
     engine: EngineArgs,
 }
@@ -54,7 +60,12 @@ impl Args {
         let transports = context.transports()?;
         let runner = runner(&self.engine, &transports.store)?;
         let image = transports.image(&self.image, self.platform.as_ref())?;
-        let report = check::check(&image, &runner, Keep::Cached).context(|| &self.image)?;
+        let mut report = check::check(&image, &runner, Keep::Cached).context(|| &self.image)?;
+        if self.trace {
+            let builder =
+                Builder::new(transports, Default::default(), Policy::Prefer, context.offline)?;
+            report.trace = Some(check::trace(&image, &runner, &builder).context(|| &self.image)?);
+        }
 
         if let Some(path) = &self.junit {
             let mut staged = StagedFile::beside(path)?;

@@ -2,9 +2,12 @@
 
 mod changes;
 mod fit;
+mod trace;
 mod trials;
 
 use serde::Serialize;
+
+pub use trace::{Access, Fate, trace};
 
 use super::backend::Keep;
 use super::runner::Runner;
@@ -26,6 +29,9 @@ pub struct Report {
     /// Nothing failed and nothing was skipped.
     pub success: bool,
     pub results: Vec<Finding>,
+    /// With `--trace`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Vec<Access>>,
 }
 
 #[derive(Clone, Serialize)]
@@ -88,6 +94,7 @@ pub fn check(image: &Image, runner: &Runner, keep: Keep) -> Result<Report> {
         engine: runner.name(),
         success: results.iter().all(|finding| finding.status <= Status::Warn),
         results,
+        trace: None,
     })
 }
 

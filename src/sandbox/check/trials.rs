@@ -15,7 +15,7 @@ use crate::toolbox::Spec;
 
 const CHECK_SECONDS: u64 = 60;
 const ENTRYPOINT_SECONDS: u64 = 15;
-const MAX_OUTPUT: u64 = 16_000_000;
+pub const MAX_OUTPUT: u64 = 16_000_000;
 
 /// An entrypoint that merely prints its arguments does not print the answer.
 const QUESTION: &str = "echo ohpack-$((6 * 7))";
@@ -68,8 +68,7 @@ impl Trials<'_> {
         let ((status, detail), duration_ms) = match &self.launcher {
             Err(reason) => ((Status::Skip, reason.to_string()), 0),
             Ok(launcher) => {
-                let seconds = check.timeout.unwrap_or(CHECK_SECONDS);
-                let outcome = self.run(&**launcher, check.run.clone(), seconds)?;
+                let outcome = self.run(&**launcher, check.run.clone(), seconds_for(check))?;
                 (judge(&outcome, check.expect.as_deref()), outcome.duration_ms)
             }
         };
@@ -92,6 +91,10 @@ impl Trials<'_> {
             _ => Ok(outcome),
         }
     }
+}
+
+pub fn seconds_for(check: &Check) -> u64 {
+    check.timeout.unwrap_or(CHECK_SECONDS)
 }
 
 fn judge(outcome: &Outcome, expect: Option<&str>) -> Verdict {

@@ -1,0 +1,122 @@
+//! Which of a trace's calls are worth telling, and the line of a recipe for each.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::Serialize;
+
+use super::calls::Call;
+use crate::error::Result;
+use crate::layer::Kind;
+use crate::path::ImagePath;
+use crate::platform::Arch;
+use crate::prefix::{Layout, remedy};
+use crate::recipe::{Document, RUNTIME, builtin};
+use crate::sandbox::check::fit::Stack;
+use crate::tree::Globs;
+
+/// Where packages keep files. What is elsewhere belongs to a user or to the kernel.
+const PACKAGED: [&str; 7] = ["bin", "etc", "lib", "opt", "sbin", "usr", "var"];
+
+/// The C library asks for these whatever it runs.
+const ROUTINE: [&str; 3] = [
+    "/usr/lib/**/{glibc-hwcaps,tls,haswell,avx512_1,x86_64,aarch64,atomics}",
+    "/usr/lib/locale",
+    "**/gconv/gconv-modules*",
+];
+
+#[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Access {
+    pub program: ImagePath,
+    pub fate: Fate,
+    pub path: ImagePath,
+    /// Lines for the top of the recipe.
+    pub lines: Vec<String>,
+}
+
+#[derive(Clone, Copy, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(rename_all = "snake_case")]
+pub enum Fate {
+    Missed,
+    FromBase,
+}
+
+pub struct Judge<'a> {
+    stack: &'a Stack<'a>,
+    layout: Layout,
+    /// What the recipe leaves to the base, and what no toolbox has.
+    settled: Globs,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(stack: &'a Stack) -> Result<Self> {
+        let spec = &stack.label.spec;
+        let runtime: Document = builtin::require_tool(RUNTIME)?.parse()?;
+        let settled = [runtime.bundle.unmoved, runtime.bundle.exclude, spec.unmoved.clone()];
+        let settled = settled.into_iter().flatten().chain(ROUTINE.map(str::to_owned));
+        let layout = Layout::main(&spec.prefix, Arch::host());
+        Ok(Self { stack, layout, settled: Globs::with_contents(settled)? })
+    }
+
+    /// A search tries one name in many directories. It counts once, and only if it ends in vain.
+    pub fn accesses(&self, calls: &[Call]) -> Vec<Access> {
+        let found = calls.iter().filter(|call| call.is_found);
+        let found: HashSet<_> = found.map(|call| (&call.program, call.path.name())).collect();
+
+        let mut accesses = Vec::new();
+        let mut searches: BTreeMap<_, Vec<&ImagePath>> = BTreeMap::new();
+        for call in calls.iter().filter(|call| self.is_bundled(&call.program)) {
+            let key = (&call.program, call.path.name());
+            if call.is_found {
+                accesses.extend(self.taken(call));
+            } else if !found.contains(&key) {
+                searches.entry(key).or_default().push(&call.path);
+            }
+        }
+        let missed =
+            searches.iter().filter_map(|((program, _), tried)| self.missed(program, tried));
+        accesses.into_iter().chain(missed).collect()
+    }
+
+    fn taken(&self, Call { program, path, .. }: &Call) -> Option<Access> {
+        let (real, entry) = self.stack.whole.follow(path)?;
+        let is_the_bases = entry.layer < self.stack.base_layers && entry.kind == Kind::File;
+        if !is_the_bases || !self.is_open(path) || self.settled.covers(&real) {
+            return None;
+        }
+        let lines = vec![remedy::unmoved(path)];
+        Some(Access { program: program.clone(), fate: Fate::FromBase, path: path.clone(), lines })
+    }
+
+    fn missed(&self, program: &ImagePath, tried: &[&ImagePath]) -> Option<Access> {
+        let has = |path: &ImagePath| self.stack.whole.follow(path).is_some();
+        let open = tried.iter().map(|path| self.resolved(path));
+        let path = open
+            .filter(|path| self.is_open(&self.layout.original(path)))
+            .min_by_key(|path| (!has(&self.layout.place(path)), !self.is_inside(path)))?;
+
+        let place = self.layout.place(&path);
+        let include = (!has(&place)).then(|| remedy::include(&self.layout.original(&path)));
+        let link = (path != place).then(|| remedy::link(&path, &place));
+        let lines = include.into_iter().chain(link).collect();
+        Some(Access { program: program.clone(), fate: Fate::Missed, path, lines })
+    }
+
+    /// A path in the prefix, without the short links that it was asked for through.
+    fn resolved(&self, path: &ImagePath) -> ImagePath {
+        let real = path.resolve_parent(|link| self.stack.whole.read_link(link));
+        real.filter(|_| self.is_inside(path)).unwrap_or(path.clone())
+    }
+
+    fn is_open(&self, path: &ImagePath) -> bool {
+        let top = path.components().next().unwrap_or_default();
+        PACKAGED.iter().any(|it| it.as_bytes() == top) && !self.settled.covers(path)
+    }
+
+    fn is_bundled(&self, program: &ImagePath) -> bool {
+        self.stack.whole.follow(program).is_some_and(|(real, _)| self.is_inside(&real))
+    }
+
+    fn is_inside(&self, path: &ImagePath) -> bool {
+        path.starts_with(&self.layout.prefix)
+    }
+}

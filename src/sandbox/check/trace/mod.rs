@@ -1,0 +1,93 @@
+//! `check --trace`: running an image's checks under a tracer, to see what its programs look for.
+//!
+//! The tracer is a toolbox with a prefix of its own, so the image needs nothing for it.
+
+mod accesses;
+mod calls;
+
+use std::time::Duration;
+
+pub use accesses::{Access, Fate};
+
+use super::fit::Stack;
+use super::trials::{MAX_OUTPUT, seconds_for};
+use crate::build::Builder;
+use crate::error::{Context, ErrorKind, Result, error};
+use crate::image::{Annotations, Image};
+use crate::platform::Arch;
+use crate::progress::Task;
+use crate::recipe::{Recipe, builtin};
+use crate::sandbox::backend::{Keep, Launcher};
+use crate::sandbox::run::Job;
+use crate::sandbox::runner::Runner;
+use crate::sandbox::spec::Process;
+use crate::toolbox::{Label, Toolbox};
+use accesses::Judge;
+use calls::Call;
+
+const TRACER: &str = "tracer";
+
+/// The tracer's log, in the sandbox's output folder.
+const LOG: &str = "calls";
+
+/// What the checks' bundled programs missed or took from the base, sorted by program.
+pub fn trace(image: &Image, runner: &Runner, builder: &Builder) -> Result<Vec<Access>> {
+    let image = runner.fit_ahead(image.clone())?;
+    let label = Label::require(&image.config)?;
+    if label.spec.checks.is_empty() {
+        return Err(error!(Usage, "there is nothing to trace: the image records no checks")
+            .help("add a [[check]] that runs the program to the recipe"));
+    }
+    if image.platform().arch() != Some(Arch::host()) {
+        return Err(error!(Platform, "an emulated program cannot be traced")
+            .help(format!("trace on a {} machine", image.platform())));
+    }
+
+    let tracer = tracer(builder).context(|| "building the tracer")?;
+    let launcher = runner.prepare(&with_layers_of(&tracer, &image), Keep::Throwaway)?;
+    let stack = Stack::read(&image, &label, runner.store())?;
+    let judge = Judge::new(&stack)?;
+
+    let _task = Task::spinner(format_args!("tracing {}", label.spec.name));
+    let mut accesses = Vec::new();
+    for check in &label.spec.checks {
+        let command = tracer.spec.image.entrypoint.iter().flatten().chain(&check.run);
+        let timeout = Some(Duration::from_secs(seconds_for(check)));
+        let mut job = Job { timeout, max_output: Some(MAX_OUTPUT), ..Job::default() };
+        job.spec.process = Process::in_image(&image.config, command.cloned().collect());
+        accesses.extend(judge.accesses(&calls_of(job, &*launcher, runner)?));
+    }
+    accesses.sort();
+    accesses.dedup();
+    Ok(accesses)
+}
+
+fn tracer(builder: &Builder) -> Result<Toolbox> {
+    let source = builtin::recipe(TRACER).expect("the tracer's recipe is embedded");
+    builder.toolbox(&Recipe::from_source(TRACER, source)?, Arch::host())
+}
+
+fn with_layers_of(tracer: &Toolbox, image: &Image) -> Image {
+    let mut layers = image.layers.clone();
+    layers.extend(tracer.layers.iter().map(|it| it.layer.clone()));
+    let mut config = image.config.clone();
+    config.set("history", config.history(layers.len()));
+    Image::assemble(config, layers, Annotations::new())
+}
+
+/// A check that fails is traced like any other.
+fn calls_of(mut job: Job, launcher: &dyn Launcher, runner: &Runner) -> Result<Vec<Call>> {
+    let folder = runner.store().scratch()?;
+    job.output = Some(folder.path().to_owned());
+    let outcome = job.run(launcher)?;
+
+    let log = fs_err::read(folder.join(LOG)).unwrap_or_default();
+    match outcome.error {
+        Some(fault) if fault.kind() == ErrorKind::Interrupted => Err(fault),
+        Some(fault) if log.is_empty() => {
+            let said = outcome.stderr.lines().last().map_or(fault.to_string(), str::to_owned);
+            Err(error!(Check, "a check could not be traced: {said}"))
+        }
+        _ => Ok(calls::parse(&String::from_utf8_lossy(&log))),
+    }
+}

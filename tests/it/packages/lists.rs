@@ -1,0 +1,19 @@
+//! Real packages, one of each kind of difficulty. `make packages` tries all of the lists.
+
+use crate::harness::bases::Base;
+use crate::harness::{Case, OHPACK, project, require, run};
+
+const QUICK: &str = "bison gawk graphviz php-cli ruby tcl zsh";
+
+#[test]
+#[ignore = "slow"]
+fn real_packages_work_by_their_names_alone_on_scratch_and_on_musl() {
+    require!("apt-get", "runc", "umoci", "busybox", "musl-gcc");
+    for base in [Base::Scratch, Base::Musl] {
+        let mut script = Case::with_shared_cache().command(project("tests/packages/try.sh"));
+        script.current_dir(project("tests/packages")).env("OHPACK", OHPACK);
+        script.args(["--together", "--base", &base.reference(), "--only", QUICK]);
+        let table = run(script.args(["common.tsv", "varied.tsv"])).ok();
+        assert!(table.contains("| together | pass |"), "{table}");
+    }
+}

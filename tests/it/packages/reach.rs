@@ -1,0 +1,98 @@
+//! What a package reaches, and how each path to it is moved.
+
+use super::{APP, app};
+use crate::build::project::{assert_holds, require_mirror};
+
+#[test]
+fn defaults_move_and_the_machines_files_stay_and_why_tells_which() {
+    require_mirror!();
+    let project = app(
+        r#"show("/etc/application.conf"); show("/etc/passwd");"#,
+        "put /etc/application.conf default; put /etc/passwd packaged",
+        "",
+    );
+    project.build("");
+    assert!(project.run("-- app").starts_with("default\nroot:"));
+
+    let why = project.ohpack("why oci:image /openhands/bin/app").ok();
+    assert_holds(&why, "/etc/application.conf -> /openhands/");
+    assert!(!why.contains("passwd"), "{why}");
+}
+
+#[test]
+fn a_recipe_turns_a_relocation_off() {
+    require_mirror!();
+    let project = app(r#"show("/usr/share/words/first");"#, "put /usr/share/words/first ours", "");
+    project.write("theirs", "theirs\n");
+    let run = || project.run("-v ./theirs:/usr/share/words/first -- app");
+    project.build("");
+    assert_eq!(run(), "ours\n");
+
+    project.recipe(&format!("{APP}bundle.unmoved = ['/usr/share/words']"));
+    project.build("");
+    assert_eq!(run(), "theirs\n");
+}
+
+#[test]
+fn a_path_that_the_compiler_broke_into_constants_is_moved() {
+    require_mirror!();
+    let main = r#"show(strcpy(malloc(99), "/etc/app/first"));
+                  show(strcpy(malloc(99), "/usr/share/application/second"));"#;
+    let project = app(main, "put /etc/app/first 1; put /usr/share/application/second 2", "");
+    project.build("");
+    assert_eq!(project.run("-- app"), "1\n2\n");
+}
+
+#[test]
+fn a_helper_script_brings_its_interpreter_and_what_its_text_names() {
+    require_mirror!();
+    let project = app(
+        r#"execl("/usr/bin/helper-script", "helper", NULL); return 1;"#,
+        "install -D /bin/busybox root/usr/lib/shell/ash; package shell 1
+         put /usr/share/words/first hello; package words 1
+         put /usr/bin/helper-script $'#!/usr/lib/shell/ash\\ncat /usr/share/words/first'
+         put /usr/bin/unrelated '#!/bin/sh'; chmod +x root/usr/bin/*
+         package helper 1 'Depends: shell, words'",
+        "'Depends: helper'",
+    );
+    project.build("");
+    assert_eq!(project.run("-- app"), "hello\n");
+    assert!(!project.has("/openhands/bin/unrelated"));
+
+    let why = project.ohpack("why oci:image /openhands/bin/helper-script").ok();
+    assert_holds(&why, "/usr/share/words/first -> /openhands/share/words/first");
+}
+
+#[test]
+fn a_metapackage_gives_its_dependencys_commands_under_their_registered_names() {
+    require_mirror!();
+    let project = app(
+        r#"return system("echo started");"#,
+        "package meta 1 'Depends: app'
+         put /DEBIAN/postinst $'#!/bin/sh\\nupdate-alternatives --install /usr/bin/other other /usr/bin/app 5'
+         chmod +x root/DEBIAN/postinst",
+        "",
+    );
+    project.build("--set apt.packages.0=meta");
+    assert_eq!(project.run("-- other"), "started\n");
+}
+
+#[test]
+fn an_index_stands_for_what_an_install_script_would_write() {
+    require_mirror!();
+    let project = app(
+        r#"show("/usr/lib/application/index");"#,
+        "put /usr/lib/application/a.list a; put /usr/lib/application/b.list b",
+        "",
+    );
+    let index = |pattern: &str| {
+        let path = "/usr/lib/application/index";
+        project.recipe(&format!("{APP}[[index]]\npath = '{path}'\nconcatenate = ['{pattern}']"));
+    };
+    index("/usr/lib/application/*.list");
+    project.build("");
+    assert_eq!(project.run("-- app"), "a\n\nb\n\n");
+
+    index("/usr/lib/application/*.none");
+    project.refuses("", &["ohpack.toml:3", "nothing matches"]);
+}
