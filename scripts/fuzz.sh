@@ -16,10 +16,12 @@ runtimes=(/usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-"$(uname -m)"
 c++ -o "$work/fuzzer" -Wl,--gc-sections "${LIBFUZZER:-${runtimes[0]}}" target/debug/libohpack.a
 
 ((${#targets[@]})) || mapfile -t targets < <(env -u FUZZ_TARGET "$work/fuzzer")
+# Some targets write a file for each input.
+[[ ! -w /dev/shm ]] || export TMPDIR=/dev/shm
 status=0
 for target in "${targets[@]}"; do
     mkdir -p "$work/$target"
-    if (cd "$work/$target" && FUZZ_TARGET=$target ../fuzzer -max_total_time="$seconds" -timeout=20 corpus </dev/null &>log); then
+    if (cd "$work/$target" && FUZZ_TARGET=$target ../fuzzer -max_total_time="$seconds" -timeout=20 -len_control=0 corpus </dev/null &>log); then
         echo "$target: $(grep DONE "$work/$target/log")"
     else
         echo "$target: FAILED; the input and the log are in $work/$target"

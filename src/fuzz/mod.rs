@@ -17,9 +17,10 @@ struct Target {
     seeds: fn() -> Vec<Vec<u8>>,
 }
 
-const TARGETS: [Target; 10] = [
+const TARGETS: [Target; 11] = [
     textual::REFERENCE,
     textual::CHALLENGE,
+    textual::IMAGE_CONFIG,
     textual::BASES,
     textual::RECIPE,
     textual::LOCK,

@@ -5,8 +5,9 @@ use std::path::Path;
 use tempfile::NamedTempFile;
 
 use super::Target;
+use crate::digest::Digest;
 use crate::error::{Result, error};
-use crate::image::Name;
+use crate::image::{Config, Name};
 use crate::lock::Lock;
 use crate::overlay;
 use crate::recipe::{Recipe, Source, builtin, starter};
@@ -60,6 +61,32 @@ pub const CHALLENGE: Target = Target {
     },
 };
 
+/// Whatever shape a base's config has, our settings go into it and its history lines up.
+pub const IMAGE_CONFIG: Target = Target {
+    name: "image_config",
+    run: |bytes| {
+        let mut config = Config::parse(bytes, &Digest::of(""))?;
+        let layers = config.diff_ids()?.len();
+        config.platform();
+        assert_eq!(config.history(layers).into_iter().filter(Config::makes_layer).count(), layers);
+
+        config.set_diff_ids([Digest::of("")].into_iter());
+        config.set_variable("PATH", Some("/ours"));
+        config.insert_in_setting("Labels", "ours", "yes");
+        assert_eq!((&*config.search_path(), config.label("ours")), ("/ours", Some("yes")));
+        Ok(())
+    },
+    seeds: || {
+        let config = serde_json::json!({
+            "os": "linux", "architecture": "arm64", "variant": "v8",
+            "config": {"Env": ["PATH=/bin", "A"], "Labels": {"a": "b"}, "Cmd": null},
+            "history": [{"empty_layer": true}, {}, [], 1],
+            "rootfs": {"diff_ids": [Digest::of("")]},
+        });
+        vec![config.to_string().into(), r#"{"rootfs":{"diff_ids":[]},"config":[]}"#.into()]
+    },
+};
+
 /// No two bases share a target, and no target lies outside the template's directory.
 pub const BASES: Target = Target {
     name: "bases",
@@ -107,7 +134,7 @@ pub const LOCK: Target = Target {
         Ok(())
     },
     seeds: || {
-        let digest = crate::digest::Digest::of("");
+        let digest = Digest::of("");
         let pin =
             format!("{{ name = 'a', version = '1', path = 'a.deb', digests = ['{digest}'] }}");
         vec![format!("version = 1\n[platform.amd64.apt]\nasked = [\"a\"]\npins = [{pin}]\n").into()]
