@@ -65,9 +65,15 @@ fn change_a_digit(bytes: &mut [u8]) {
     *bytes.iter_mut().rfind(|byte| (b'1'..=b'8').contains(byte)).unwrap() += 1;
 }
 
+/// The directory of one kind of record, whatever its version.
+fn records(project: &Project, name: &str) -> PathBuf {
+    let mut buckets = fs::read_dir(project.path("cache/v1/records")).unwrap().flatten();
+    buckets.find(|it| it.file_name().to_string_lossy().starts_with(name)).expect(name).path()
+}
+
 /// Removes the records that spare a build from reading packages, unless they are the `damaged`.
 fn remove_shortcuts(project: &Project, damaged: &Path) {
-    let shortcuts = ["toolboxes-1", "layers-1"].map(|it| project.path("cache/v1/records").join(it));
+    let shortcuts = ["toolboxes", "layers"].map(|name| records(project, name));
     for bucket in shortcuts.iter().filter(|bucket| *bucket != damaged) {
         fs::remove_dir_all(bucket).unwrap();
     }
@@ -116,8 +122,8 @@ fn each_kind_of_damaged_entry_is_noticed_and_made_again() {
         assert!(damaged.into_iter().any(is_replaced), "{} was not read", kind.display());
     };
 
-    for bucket in ["seals-1", "toolboxes-1", "layers-1", "packs-1", "debs-1"] {
-        let kind = project.path("cache/v1/records").join(bucket);
+    for name in ["seals", "toolboxes", "layers", "packs", "debs"] {
+        let kind = records(&project, name);
         assert_mended(&kind, damage(&kind, |bytes| change_a_digit(bytes)));
     }
     for kind in ["cache/v1/blobs", "cache/v1/state"].map(|area| project.path(area)) {
