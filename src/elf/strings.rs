@@ -9,7 +9,8 @@ use super::Elf;
 const ROOTS: [&str; 7] = ["/usr/", "/etc/", "/lib/", "/opt/", "/var/lib/", "/bin/", "/sbin/"];
 
 /// What may stand right before a path although it could be part of one.
-const LEAD_INS: [&[u8]; 4] = [b":-", b"-I", b"-L", b"://"];
+const LEAD_INS: [&[u8]; 2] = [b":-", b"://"];
+const OPTIONS: [&[u8]; 2] = [b"-I", b"-L"];
 
 #[derive(Clone, Copy)]
 pub struct NamedPath<'a> {
@@ -64,13 +65,12 @@ pub fn paths_in<'a>(bytes: &'a [u8], range: &Range<usize>) -> Vec<NamedPath<'a>>
 }
 
 /// Not the tail of `%s/lib/x`, `${prefix}/etc/x` or `~/lib/x`.
-fn starts_a_path(before: &[u8]) -> bool {
-    let Some(&last) = before.last() else { return true };
-    let is_lead_in = |lead_in: &&[u8]| {
-        let rest = before.strip_suffix(*lead_in);
-        rest.is_some_and(|rest| !lead_in.starts_with(b"-") || starts_a_path(rest))
-    };
-    !(is_path_byte(last) || b"})~".contains(&last)) || LEAD_INS.iter().any(is_lead_in)
+fn starts_a_path(mut before: &[u8]) -> bool {
+    while let Some(rest) = OPTIONS.iter().find_map(|option| before.strip_suffix(*option)) {
+        before = rest;
+    }
+    let is_tail = before.last().is_some_and(|&last| is_path_byte(last) || b"})~".contains(&last));
+    !is_tail || LEAD_INS.iter().any(|lead_in| before.ends_with(lead_in))
 }
 
 pub fn is_path_byte(byte: u8) -> bool {
@@ -80,6 +80,12 @@ pub fn is_path_byte(byte: u8) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_long_run_of_options_takes_no_stack() {
+        let text = ["-I".repeat(1 << 20), "/usr/a".into()].concat();
+        assert_eq!(paths_in(text.as_bytes(), &(0..text.len())).len(), 1);
+    }
 
     #[test]
     fn paths_are_found_in_lists_options_and_defaults_but_not_as_tails() {
