@@ -10,7 +10,7 @@ use tar::EntryType;
 use super::Target;
 use crate::elf::{self, Elf, loader};
 use crate::error::error;
-use crate::layer::{Allowance, Kind, Listing, Merged, decompress, read_entries};
+use crate::layer::{Allowance, Kind, Listing, Merged, decompress, read_entries_of_blob};
 use crate::platform::Arch;
 use crate::serve::connect;
 use crate::source::apt::deb::Unpacked;
@@ -40,7 +40,7 @@ pub const LAYER: Target = Target {
     run: |bytes| {
         let mut listing = Listing::default();
         let tar = Allowance::expansion(0)?.meter(decompress(std::io::Cursor::new(mended(bytes)))?);
-        read_entries(tar, |listed, _| {
+        read_entries_of_blob(tar, 0, |listed, _| {
             listing.entries.push(listed);
             Ok(())
         })?;
@@ -61,7 +61,12 @@ pub const LAYER: Target = Target {
     seeds: || {
         let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         gzip.write_all(&files()).unwrap();
-        vec![files(), gzip.finish().unwrap(), zstd::encode_all(&files()[..], 1).unwrap()]
+        vec![
+            files(),
+            sparse_file(),
+            gzip.finish().unwrap(),
+            zstd::encode_all(&files()[..], 1).unwrap(),
+        ]
     },
 };
 
@@ -86,11 +91,12 @@ pub const DEB: Target = Target {
         let control = tar(&[(EntryType::Regular, "control", fields)]);
         let members = [("debian-binary", b"2.0\n".into()), ("control.tar", control)];
 
-        let mut deb = ar::Builder::new(Vec::new());
+        let mut deb = b"!<arch>\n".to_vec();
         for (name, bytes) in members.into_iter().chain([("data.tar", files())]) {
-            deb.append(&ar::Header::new(name.into(), bytes.len() as u64), &bytes[..]).unwrap();
+            writeln!(deb, "{name:48}{:<10}`", bytes.len()).unwrap();
+            deb.extend(bytes);
         }
-        vec![deb.into_inner().unwrap()]
+        vec![deb]
     },
 };
 
@@ -101,7 +107,7 @@ pub const ELF: Target = Target {
         elf::architecture(bytes);
         let elf = Elf::parse(bytes)?.ok_or_else(|| error!(Elf, "not one of ours"))?;
         for named in elf::named_paths(&elf, bytes) {
-            assert!(bytes[named.offset..].starts_with(named.text));
+            assert!(bytes[named.offset..].starts_with(named.literal()));
         }
         if let Some(slot) = &elf.interpreter {
             assert_eq!(&bytes[slot.range()], slot.text.as_bytes());
@@ -111,7 +117,12 @@ pub const ELF: Target = Target {
         let glibc = loader::privatise_glibc(bytes, Arch::Arm64, directories);
         let edits = glibc.into_iter().chain(loader::privatise_musl(bytes)).flatten();
         let shortened = elf.run_path.iter().filter_map(|it| it.replace(bytes, "$ORIGIN"));
-        for Patch { offset, bytes: new } in edits.map(|it| it.patches).chain(shortened).flatten() {
+        let inlined = elf::inlined_paths(&elf, bytes);
+        let pieces = inlined.iter().filter_map(|it| it.pieces(&[it.start, b"ts"].concat()));
+        let moved = pieces.flatten().filter_map(|piece| piece.patch(b"/openhands"));
+
+        let patches = edits.map(|it| it.patches).chain(shortened).flatten().chain(moved);
+        for Patch { offset, bytes: new } in patches {
             assert!(offset as usize + new.len() <= bytes.len());
         }
         Ok(())
@@ -124,6 +135,7 @@ const PROGRAM: &str = r#"
     __attribute__((section(".note.dlopen"), aligned(4), used)) static const struct {
         int owner_size, size, type; char owner[4], json[48];
     } note = {4, 48, 0x407c0c0a, "FDO", "[{\"soname\":[\"b.so\"],\"priority\":\"required\"}]"};
+    const char inlined[] = "\x48\xb9/etc/fon\xc7\x40\x07nts";
     int main(void) { return puts("/usr/share/a/%s LD_LIBRARY_PATH LD_PRELOAD /etc/ld.so.cache"); }
 "#;
 
@@ -148,6 +160,21 @@ fn files() -> Vec<u8> {
         (EntryType::Regular, "c/.wh.b", ""),
         (EntryType::Regular, "a/.wh..wh..opq", ""),
     ])
+}
+
+/// Nothing but a hole, under a name that needs a header of its own.
+fn sparse_file() -> Vec<u8> {
+    let mut header = tar::Header::new_gnu();
+    header.set_entry_type(EntryType::GNUSparse);
+    header.set_size(0);
+    let fields = header.as_gnu_mut().unwrap();
+    fields.set_real_size(4096);
+    fields.sparse[0].set_offset(4096);
+    fields.sparse[0].set_length(0);
+
+    let mut tar = tar::Builder::new(Vec::new());
+    tar.append_data(&mut header, "long/".repeat(25) + "name", std::io::empty()).unwrap();
+    tar.into_inner().unwrap()
 }
 
 /// Each entry has a link's target, or else contents.

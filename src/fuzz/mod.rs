@@ -17,7 +17,7 @@ struct Target {
     seeds: fn() -> Vec<Vec<u8>>,
 }
 
-const TARGETS: [Target; 11] = [
+const TARGETS: [Target; 12] = [
     textual::REFERENCE,
     textual::CHALLENGE,
     textual::IMAGE_CONFIG,
@@ -25,6 +25,7 @@ const TARGETS: [Target; 11] = [
     textual::RECIPE,
     textual::LOCK,
     textual::SANDBOX_CONFIG,
+    textual::POSTINST,
     binary::CONNECT,
     binary::LAYER,
     binary::DEB,

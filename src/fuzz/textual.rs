@@ -12,6 +12,7 @@ use crate::lock::Lock;
 use crate::overlay;
 use crate::recipe::{Recipe, Source, builtin, starter};
 use crate::sandbox::SandboxConfig;
+use crate::source::apt::postinst;
 use crate::text;
 use crate::transport::ImageRef;
 use crate::transport::registry::Challenge;
@@ -156,6 +157,22 @@ pub const SANDBOX_CONFIG: Target = Target {
             <dependencies>a&lt;3</dependencies><dependencies><![CDATA[b[c]>=1]]></dependencies>
             </sandbox_config>";
         vec![xml.into(), xml.encode_utf16().flat_map(u16::to_le_bytes).collect()]
+    },
+};
+
+pub const POSTINST: Target = Target {
+    name: "postinst",
+    run: |bytes| {
+        postinst::read(&text::decode(bytes)?);
+        Ok(())
+    },
+    seeds: || {
+        let script = r#"a="é ${b:-c}" # d
+            f () {
+                for e in 1 $a; do update-alternatives --install /$e e "/$1" 5 --slave /g g /h; done
+            }
+            case $(i) in j) f 'k' && ucf /l /m ;; esac"#;
+        vec![script.into()]
     },
 };
 

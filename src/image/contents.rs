@@ -11,7 +11,7 @@ use crate::digest;
 use crate::error::{Error, ErrorKind, Result};
 use crate::layer::{
     Allowance, Extracted, Extraction, Listed, Listing, Merged, Pack, Position, ReadAhead,
-    decompress, read_entries,
+    decompress, read_entries, read_entries_of_blob,
 };
 use crate::path::ImagePath;
 use crate::progress::Task;
@@ -58,7 +58,9 @@ impl Layer {
     pub fn pack(&self, store: &Store) -> Result<Pack> {
         match Pack::cached(store, &self.digest()) {
             Some(pack) => Ok(pack),
-            None => self.read_tar(|tar| Pack::from_tar(store, &self.digest(), tar)),
+            None => self.read_tar(|tar| {
+                Pack::from_tar(store, &self.digest(), tar, self.blob.descriptor.size)
+            }),
         }
     }
 
@@ -66,13 +68,9 @@ impl Layer {
     pub fn visit_entries(
         &self,
         tar: impl Read,
-        mut visit: impl FnMut(Listed, &mut dyn Read) -> Result<()>,
+        visit: impl FnMut(Listed, &mut dyn Read) -> Result<()>,
     ) -> Result<()> {
-        let mut allowance = Allowance::expansion(self.blob.descriptor.size)?;
-        read_entries(tar, |listed, contents| {
-            allowance.spend(listed.size)?;
-            visit(listed, contents)
-        })
+        read_entries_of_blob(tar, self.blob.descriptor.size, visit)
     }
 
     /// Hands the uncompressed tar to `consume`, with progress, and names the blob in any error.

@@ -97,6 +97,20 @@ pub fn read_entries(
     Ok(())
 }
 
+/// [`read_entries`] for a tar out of a blob of `size`. A file that is larger than such a blob may
+/// hold is refused by its header: a sparse one's holes are in no stream that could be metered.
+pub fn read_entries_of_blob(
+    tar: impl Read,
+    size: u64,
+    mut visit: impl FnMut(Listed, &mut dyn Read) -> Result<()>,
+) -> Result<()> {
+    let mut allowance = Allowance::expansion(size)?;
+    read_entries(tar, |listed, contents| {
+        allowance.spend(listed.size)?;
+        visit(listed, contents)
+    })
+}
+
 /// Keeps an error of ours, or of the operating system. Any other is the parser's.
 fn malformed(fault: io::Error) -> Error {
     if fault.kind() != io::ErrorKind::Other {

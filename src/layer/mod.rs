@@ -15,7 +15,7 @@ pub use compress::Compression;
 pub use decompress::{Codec, decompress};
 pub use extract::{Extracted, Extraction};
 pub use limits::Allowance;
-pub use listing::{Kind, Listed, Listing, Whiteout, read_entries};
+pub use listing::{Kind, Listed, Listing, Whiteout, read_entries, read_entries_of_blob};
 pub use merged::{Merged, MergedEntry, Position};
 pub use pack::Pack;
 pub use read_ahead::ReadAhead;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Listed, Listing, Merged, read_entries};
+use super::{Kind, Listed, Listing, Merged, read_entries_of_blob};
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::path::ImagePath;
@@ -35,11 +35,11 @@ impl Pack {
         Some(Self { blob: Arc::new(store.blob(&blob)?), index })
     }
 
-    /// Unpacks an uncompressed tar, and files it under `key`.
-    pub fn from_tar(store: &Store, key: &Digest, tar: impl Read) -> Result<Self> {
+    /// Unpacks an uncompressed tar out of a blob of `size`, and files it under `key`.
+    pub fn from_tar(store: &Store, key: &Digest, tar: impl Read, size: u64) -> Result<Self> {
         let mut writer = store.writer()?;
         let mut index = Index::default();
-        read_entries(tar, |listed, contents| {
+        read_entries_of_blob(tar, size, |listed, contents| {
             index.offsets.push(writer.written());
             if std::io::copy(contents, &mut writer)? < listed.size {
                 return Err(std::io::Error::from(std::io::ErrorKind::UnexpectedEof).into());

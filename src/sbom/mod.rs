@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::image::{Image, Layer};
-use crate::layer::{Kind, read_entries};
+use crate::layer::Kind;
 use crate::path::ImagePath;
 use crate::store::Store;
 use crate::toolbox::{Label, Record, Role};
@@ -75,7 +75,7 @@ fn recorded_in(layer: &Layer, directory: &ImagePath, store: &Store) -> Result<Ve
 
     let mut packages = Vec::new();
     layer.read_tar(|tar| {
-        read_entries(tar, |listed, contents| {
+        layer.visit_entries(tar, |listed, contents| {
             let is_json = listed.kind == Kind::File && listed.path.name().ends_with(b".json");
             if is_json && listed.path.parent() == *directory {
                 let mut bytes = Vec::new();

@@ -5,9 +5,10 @@ use std::io::Read;
 
 use serde::{Deserialize, Serialize};
 
+use super::ar;
 use crate::digest::Digest;
-use crate::error::{Result, error};
-use crate::layer::{Pack, decompress, read_entries};
+use crate::error::Result;
+use crate::layer::{Pack, decompress, read_entries_of_blob};
 use crate::store::{Store, StoredBlob};
 
 const CONTROLS: &str = "debs-2";
@@ -36,32 +37,22 @@ impl Unpacked {
     }
 
     pub fn new(store: &Store, deb: &StoredBlob) -> Result<Self> {
-        let mut archive = ar::Archive::new(fs_err::File::open(&deb.path)?);
-        let mut control = None;
-        while let Some(member) = archive.next_entry() {
-            let member = member?;
-            let name = member.header().identifier().to_vec();
-            if name.starts_with(b"control.tar") {
-                control = Some(Control::read(decompress(member)?)?);
-            } else if name.starts_with(b"data.tar")
-                && let Some(control) = control.take()
-            {
-                store.put_record(CONTROLS, &deb.digest, &control)?;
-                let pack = match Pack::cached(store, &deb.digest) {
-                    Some(pack) => pack,
-                    None => Pack::from_tar(store, &deb.digest, decompress(member)?)?,
-                };
-                return Ok(Self { digest: deb.digest, control, pack });
-            }
-        }
-        Err(error!(Source, "this is not a Debian package: it lacks control.tar or data.tar"))
+        let open = |name| Result::<_>::Ok(decompress(ar::member(&deb.path, name)?)?);
+        let control = Control::read(open("control.tar")?, deb.size)?;
+        store.put_record(CONTROLS, &deb.digest, &control)?;
+
+        let pack = match Pack::cached(store, &deb.digest) {
+            Some(pack) => pack,
+            None => Pack::from_tar(store, &deb.digest, open("data.tar")?, deb.size)?,
+        };
+        Ok(Self { digest: deb.digest, control, pack })
     }
 }
 
 impl Control {
-    fn read(tar: impl Read) -> Result<Self> {
+    fn read(tar: impl Read, deb_size: u64) -> Result<Self> {
         let (mut bytes, mut postinst) = (Vec::new(), Vec::new());
-        read_entries(tar, |listed, contents| {
+        read_entries_of_blob(tar, deb_size, |listed, contents| {
             match listed.path.name() {
                 b"control" => contents.read_to_end(&mut bytes)?,
                 b"postinst" => contents.read_to_end(&mut postinst)?,

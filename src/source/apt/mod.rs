@@ -1,12 +1,13 @@
 //! Debian's and Ubuntu's packages. `apt-get` resolves and downloads, in a state directory of its
 //! own; ohpack unpacks, and runs no maintainer script.
 
+mod ar;
 mod archive;
 mod client;
 pub mod deb;
 mod host;
 mod installed;
-mod postinst;
+pub mod postinst;
 
 use std::cmp::Reverse;
 

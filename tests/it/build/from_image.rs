@@ -6,6 +6,19 @@ use crate::harness::require;
 use crate::look::fixture::{Image, tar};
 
 #[test]
+fn a_sparse_file_cannot_fill_the_cache() {
+    let project = Project::new("from_image = [{ image = 'oci:other', paths = ['/holes'] }]");
+    project
+        .sh("truncate -s 100MB holes; tar --format=gnu --sparse -cf holes.tar holes; rm holes")
+        .ok();
+    let mut layer = tar();
+    layer.bytes = std::fs::read(project.path("holes.tar")).unwrap();
+    Image::of(&[layer]).write(&project, "other");
+
+    project.sh("OHPACK_MAX_LAYER_SIZE=1MB $OHPACK build").fails_with(&["more than 1.0 MB"]);
+}
+
+#[test]
 fn paths_come_as_a_runtime_would_see_them() {
     let project = Project::new(
         "from_image = [
