@@ -38,6 +38,12 @@ warm=$(seconds 9 true "$build")
 rm -rf ours "$OHPACK_CACHE_DIR"
 memory=$(peak_mb "$OHPACK" build --quiet -o oci:ours)
 
+# Before umoci, which moves the change times of what it reads.
+edit prompts/system.md
+[[ $(rewritten) == files-2 ]] || { echo "editing a prompt did not rewrite just its layer" >&2 && exit 1; }
+edit prefix/lib/python3.*/os.py
+[[ $(rewritten) == files ]] || { echo "an edit that kept size and time went unnoticed" >&2 && exit 1; }
+
 umoci=$(seconds 3 'rm -rf umoci; umoci init --layout umoci; umoci new --image umoci:it' \
     'umoci insert --rootless --image umoci:it prefix /openhands/prefix')
 size=$(ratio "$(layer_bytes ours)" "$(layer_bytes umoci)")
@@ -48,11 +54,6 @@ buildah=$(seconds 1 "$store from --name it scratch" \
 tar -cf prefix.tar prefix
 floor=$("$PROJECT/target/release/examples/floor" prefix.tar)
 crane=$(seconds 1 true 'crane append --new_layer prefix.tar --new_tag bench --output crane.tar')
-
-edit prompts/system.md
-[[ $(rewritten) == files-2 ]] || { echo "editing a prompt did not rewrite just its layer" >&2 && exit 1; }
-edit prefix/lib/python3.*/os.py
-[[ $(rewritten) == files ]] || { echo "an edit that kept size and time went unnoticed" >&2 && exit 1; }
 
 figure "pack: the directory, of $(find prefix -type f | wc -l) files" "$(ratio "$(du -sb prefix | cut -f 1)" 1e6)" MB
 figure "pack: ohpack build, empty cache" "$cold" s

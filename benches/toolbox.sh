@@ -23,7 +23,6 @@ target "toolbox: times as fast" "$(ratio "$theirs" "$ours")" '>=' 1.7
 "$OHPACK" extract --quiet oci:toolbox bundled /openhands >/dev/null
 mv bundled/openhands root/
 cp "$(command -v hyperfine)" root/
-ln -s usr/lib usr/lib64 root/
 
 # start COMMAND: its median time in milliseconds.
 start() {
