@@ -11,15 +11,29 @@ oh_exec() {
     set -f
     # shellcheck disable=SC3003  # busybox has it.
     IFS=$'\377'
+    oh_is_plain=true
     for oh_pair in $oh_given; do
         case ${oh_pair%%=*} in
         "$oh_pair" | '') ;;
-        [0-9]* | *[!A-Za-z0-9_]* | _ | oh_* | IFS | OLDPWD | OPTIND | PATH | PPID | PS[124] | PWD | SHLVL | LINENO | RANDOM)
+        _ | OLDPWD | PATH | PWD | SHLVL) set -- "$oh_pair" "$@" ;;
+        [0-9]* | *[!A-Za-z0-9_]* | oh_* | IFS | OPTIND | PPID | PS[124] | LINENO | RANDOM)
             set -- "$oh_pair" "$@"
+            oh_is_plain=false
             ;;
         esac
     done
-    exec env -u OLDPWD -u PATH -u PWD -u SHLVL -- "$@"
+    unset OLDPWD PATH PWD SHLVL
+
+    # Where the shell can say it all, that spares starting env.
+    while $oh_is_plain; do
+        case ${1%%=*} in
+        /*) exec "$@" ;;
+        "$1" | '' | [0-9]* | *[!A-Za-z0-9_]*) break ;;
+        esac
+        export "${1?}"
+        shift
+    done
+    exec env -- "$@"
 }
 
 # Points the variable NAME at /dev/shm if nothing else can hold temporary files.
