@@ -13,7 +13,7 @@ use crate::progress;
 use crate::recipe::{self, Fragment, PathPlace, RUNTIME, Recipe};
 use crate::source::apt::{self, Installed};
 use crate::source::{Environment, Fetcher};
-use crate::toolbox::{self, CA_BUNDLE, Reason, Spec};
+use crate::toolbox::{self, ASSUMED_COMMANDS, CA_BUNDLE, Reason, Spec};
 use crate::tree::{Entry, Origin, Tree, Union, View, find};
 
 pub struct Assembled {
@@ -228,10 +228,11 @@ impl<'a> Assembler<'a> {
                 .map_err(fragment.blame(format!("wrapper.{index}.exec")))?;
         }
 
-        let spec = self.spec();
+        let mut spec = self.spec();
         if self.assembly.whole.contains(&layout.shell()) {
             let is_first = spec.image.path == Some(PathPlace::First);
             applets::add(layout, self.rules, is_first, &mut self.assembly)?;
+            spec.lent_commands = self.lent_commands();
             let reason = Reason::Companion { by: layout.shell() };
             let settings = Entry::file(
                 wrappers::fit_settings(&spec.fit, &spec.shell),
@@ -280,6 +281,14 @@ impl<'a> Assembler<'a> {
         Ok(())
     }
 
+    fn lent_commands(&self) -> Vec<String> {
+        let has = |path: &&str| {
+            let ours = toolbox::stand_in(&self.plan.layout.prefix, &ImagePath::new(path));
+            ours.is_some_and(|ours| self.assembly.whole.follow(&ours).is_some())
+        };
+        ASSUMED_COMMANDS.into_iter().filter(has).map(str::to_owned).collect()
+    }
+
     fn spec(&self) -> Spec {
         let (recipe, layout) = (&self.plan.recipe, &self.plan.layout);
         let has = |path: &ImagePath| self.assembly.whole.follow(path).is_some();
@@ -291,7 +300,7 @@ impl<'a> Assembler<'a> {
             fit: recipe.fit(),
             checks: recipe.all(|document| &document.check).cloned().collect(),
             has_ca_bundle: has(&layout.prefix.join(CA_BUNDLE)),
-            has_shell: has(&layout.shell()),
+            lent_commands: Vec::new(),
             shell: Some(layout.bin().join("bash")).filter(has).unwrap_or(layout.bin().join("sh")),
             unmoved: tools.flat_map(|it| it.document.bundle.unmoved.clone()).collect(),
         }

@@ -6,6 +6,7 @@ mod dynamic;
 mod inlined;
 pub mod loader;
 mod notes;
+mod spare;
 mod strings;
 
 use std::collections::HashSet;
@@ -18,6 +19,7 @@ use goblin::elf::{ProgramHeader, header};
 pub use dynamic::RunPath;
 pub use inlined::{Inlined, inlined_paths};
 pub use notes::Dlopen;
+pub use spare::Spare;
 pub use strings::{NamedPath, is_path_byte, named_paths, paths_in};
 
 use crate::error::{Error, Result, error};

@@ -53,19 +53,45 @@ fn yielding_shell(layout: &Layout, assembly: &Assembly) -> Result<Option<(Entry,
     };
     let Some(content) = entry.content() else { return Ok(None) };
     let bytes = content.bytes()?;
-    let Some(mut end) = memmem::find(&bytes, TABLE_START) else { return Ok(None) };
+    let Some(mut offset) = memmem::find(&bytes, TABLE_START) else { return Ok(None) };
 
     let (mut patches, mut changes) = (Vec::new(), Vec::new());
-    for name in bytes[end..].split(|&byte| byte == 0).take_while(|name| !name.is_empty()) {
-        end += name.len() + 1;
-        let command = layout.bin().join(name);
-        if whole.follow(&command).is_some_and(|(real, _)| real != shell) {
-            // No command is spelled so, and the name keeps its place in the order.
-            patches.push(Patch::new(end - 2, [1]));
+    let names: Vec<&[u8]> =
+        bytes[offset..].split(|&byte| byte == 0).take_while(|it| !it.is_empty()).collect();
+    let mut previous = Vec::new();
+    for (index, &name) in names.iter().enumerate() {
+        let hides = whole.follow(&layout.bin().join(name)).is_some_and(|(real, _)| real != shell);
+        let other =
+            hides.then(|| misspelt(name, &previous, names.get(index + 1).copied())).flatten();
+        previous = other.clone().unwrap_or(name.to_vec());
+        if let Some(other) = other {
+            patches.push(Patch::new(offset, other));
             let from = name.escape_ascii().to_string();
             changes.push(Change { what: "applet".into(), from, to: "looked for on PATH".into() });
         }
+        offset += name.len() + 1;
     }
     let node = Node::File(content.clone().patched(patches));
     Ok((!changes.is_empty()).then(|| (Entry { node, ..entry.clone() }, changes)))
+}
+
+/// `name` with another last byte, if one leaves it between its neighbours: the shell's search
+/// relies on their order. Bytes that no command has are tried first.
+fn misspelt(name: &[u8], previous: &[u8], next: Option<&[u8]>) -> Option<Vec<u8>> {
+    let stem = name.split_last()?.1;
+    let mut spellings =
+        [0x01, 0x7f].into_iter().chain(b'0'..=b'z').map(|last| [stem, &[last]].concat());
+    spellings.find(|it| it != name && previous < &it[..] && next.is_none_or(|next| &it[..] < next))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_misspelt_name_keeps_its_place_in_the_order() {
+        assert_eq!(misspelt(b"sed", b"rpm", Some(b"seq")).unwrap(), b"se\x01");
+        assert_eq!(misspelt(b"tr", b"touch", Some(b"traceroute")).unwrap(), b"tp");
+        assert_eq!(misspelt(b"su", b"stty", Some(b"sulogin")), None);
+    }
 }

@@ -11,6 +11,8 @@ use crate::path::ImagePath;
 pub enum Doubt {
     /// A compiled-in path with no room for the prefix.
     TooShort(ImagePath),
+    /// One that is put together from a short directory and a name.
+    Joined(ImagePath),
     /// One whose short name at the top of the prefix went to another.
     Hidden(ImagePath),
     /// What an install script would make or fill.
@@ -44,7 +46,9 @@ impl Closure<'_> {
 
     pub fn warnings(&self) -> Vec<String> {
         let open = self.doubts.iter().filter(|(doubt, _)| match doubt {
-            Doubt::TooShort(path) | Doubt::Generated(path) => !self.rules.links.contains(path),
+            Doubt::TooShort(path) | Doubt::Joined(path) | Doubt::Generated(path) => {
+                !self.rules.links.contains(path)
+            }
             _ => true,
         });
         open.map(|(doubt, files)| self.warning(doubt, files)).collect()
@@ -61,6 +65,11 @@ impl Closure<'_> {
         let lines = match doubt {
             Doubt::TooShort(path) => [
                 format!("{who} names {path}, which is too short to be moved"),
+                supply(remedy::link(path, &self.layout.place(path))),
+                leave(path),
+            ],
+            Doubt::Joined(path) => [
+                format!("{who} names {path} in two parts, so it was not moved"),
                 supply(remedy::link(path, &self.layout.place(path))),
                 leave(path),
             ],

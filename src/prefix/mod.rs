@@ -6,6 +6,7 @@ pub mod applets;
 mod assembly;
 mod check;
 mod closure;
+mod cramped;
 mod doubts;
 pub mod edits;
 pub mod indexes;

@@ -73,7 +73,7 @@ impl Closure<'_> {
         let moved = match self.reach(file, named) {
             Some(text) => match Aliases::head(text) {
                 Some(head) => Some(self.alias(file, text, head, assembly)?),
-                None => self.move_short(file, named, text, all, assembly)?,
+                None => self.move_short(file, named, text, all, bytes, assembly)?,
             },
             None if named.is_whole => self.move_shared(file, named, all, bytes, assembly)?,
             None => None,
@@ -153,6 +153,7 @@ impl Closure<'_> {
         named: &NamedPath,
         text: &[u8],
         all: &[NamedPath],
+        bytes: &[u8],
         assembly: &mut Assembly,
     ) -> Result<Option<Vec<u8>>> {
         let path = ImagePath::new(text);
@@ -169,6 +170,10 @@ impl Closure<'_> {
             return Ok(Some(moved));
         }
 
+        if self.is_home_of_commands(file, &path, bytes) {
+            return Ok(self.prefix_in_place_of(text));
+        }
+
         // A file that also names what is in the directory goes by those names.
         let is_inside = |other: &NamedPath| {
             let other = ImagePath::new(other.literal());
@@ -178,6 +183,22 @@ impl Closure<'_> {
             self.doubt(file, Doubt::TooShort(path));
         }
         Ok(None)
+    }
+
+    /// Whether the file adds `/bin/NAME` to this directory, for a command that is in `/usr/bin` too.
+    fn is_home_of_commands(&self, file: &Reached, directory: &ImagePath, bytes: &[u8]) -> bool {
+        let mut commands = self.wanted_owner(&file.entry).into_iter().flat_map(|deb| &deb.commands);
+        commands.any(|command| {
+            let tail = [b"/bin/", command.name()].concat();
+            self.view.trace(&directory.join(&tail)).is_some()
+                && memmem::find(bytes, &[&tail[..], b"\0"].concat()).is_some()
+        })
+    }
+
+    fn prefix_in_place_of(&self, text: &[u8]) -> Option<Vec<u8>> {
+        let prefix = self.layout.prefix.to_string();
+        let fits = prefix.len() <= ImagePath::new(text).as_bytes().len();
+        fits.then(|| format!("{prefix:/<0$}", text.len()).into())
     }
 
     /// A directory that all packages share, to which the program adds a name of its own.
@@ -229,9 +250,8 @@ impl Closure<'_> {
         names: &[Vec<u8>],
         assembly: &mut Assembly,
     ) -> Result<Option<Vec<u8>>> {
-        let (prefix, directory) = (self.layout.prefix.to_string(), ImagePath::new(text));
-        let fits = prefix.len() <= directory.as_bytes().len();
-        if !fits || names.iter().any(|name| assembly.aliases.is_reserved(name)) {
+        let (moved, directory) = (self.prefix_in_place_of(text), ImagePath::new(text));
+        if moved.is_none() || names.iter().any(|name| assembly.aliases.is_reserved(name)) {
             return Ok(None);
         }
 
@@ -244,7 +264,7 @@ impl Closure<'_> {
                 false => self.doubt(file, Doubt::Hidden(directory.join(name))),
             }
         }
-        Ok(Some(format!("{prefix:/<0$}", text.len()).into()))
+        Ok(moved)
     }
 
     fn names_in(&self, directory: &ImagePath) -> Vec<Vec<u8>> {

@@ -41,6 +41,7 @@ impl Closure<'_> {
                     patches.extend(self.move_inlined_path(file, &inlined, &bytes, assembly)?);
                 }
             }
+            patches.extend(self.move_cramped_paths(file, elf, &bytes));
             self.keep_mentioned(file, &bytes, false);
         }
         file.entry.node = Node::File(content.patched(patches));

@@ -85,8 +85,8 @@ impl Fitter<'_> {
         if self.spec.has_ca_bundle {
             self.ensure(CA_BUNDLE)?;
         }
-        if self.spec.has_shell {
-            self.ensure("/bin/sh")?;
+        for command in &self.spec.lent_commands {
+            self.ensure(command)?;
         }
         // On scratch these are a matter of course.
         self.notes.clear();

@@ -46,9 +46,9 @@ pub struct Spec {
     /// Whether the prefix has a CA bundle to lend to `scratch`.
     #[serde(default)]
     pub has_ca_bundle: bool,
-    /// Whether it has a `/bin/sh` to lend, for programs that call `system` or `popen`.
-    #[serde(default)]
-    pub has_shell: bool,
+    /// Those of [`ASSUMED_COMMANDS`](super::ASSUMED_COMMANDS) that it has to lend.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lent_commands: Vec<String>,
     /// The prefix's best shell, for an account on a base without bash.
     pub shell: ImagePath,
     /// The paths that the recipe leaves to the base, besides those that every recipe does.

@@ -28,6 +28,9 @@ use crate::tree::Tree;
 /// Where a prefix keeps the certificates that stand in for a base's.
 pub const CA_BUNDLE: &str = "etc/ssl/certs/ca-certificates.crt";
 
+/// Programs run these by their paths, from places that no build can rewrite.
+pub const ASSUMED_COMMANDS: [&str; 3] = ["/bin/sh", "/usr/bin/env", "/usr/bin/which"];
+
 #[derive(Clone)]
 pub struct Toolbox {
     pub spec: Spec,

@@ -44,6 +44,20 @@ fn a_path_that_the_compiler_broke_into_constants_is_moved() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn a_path_with_no_room_for_the_prefix_gets_a_new_string() {
+    require_mirror!();
+    let main = r#"char *volatile etc = "/etc", *volatile name = "application.conf", path[99];
+                  show("/etc/apprc"), sprintf(path, "%s/%s", etc, name), show(path);"#;
+    let project = app(main, "put /etc/apprc 1; put /etc/application.conf 2", "");
+    assert!(!project.ohpack("build -o oci:image").exits(0).stderr.contains("warning"));
+    assert_eq!(project.run("-- app"), "1\n2\n");
+
+    let why = project.ohpack("why oci:image /openhands/bin/app").ok();
+    assert_holds(&why, "/etc/apprc -> /openhands/etc/apprc");
+}
+
+#[test]
 fn a_helper_script_brings_its_interpreter_and_what_its_text_names() {
     require_mirror!();
     let project = app(
@@ -75,6 +89,18 @@ fn a_metapackage_gives_its_dependencys_commands_under_their_registered_names() {
     );
     project.build("--set apt.packages.0=meta");
     assert_eq!(project.run("-- other"), "started\n");
+}
+
+#[test]
+fn the_shell_prefers_a_packages_commands_and_keeps_the_rest_of_its_own() {
+    require_mirror!();
+    let copies = "mkdir -p root/usr/bin
+        for name in sed setsid su tr; do put /usr/bin/$name $'#!/bin/sh\\necho packaged'; done
+        chmod +x root/usr/bin/*";
+    let project = app("", copies, "");
+    project.build("");
+    let printed = project.run("-- sh -c 'sed; tr; seq 1; sleep 0; sync; echo a | tac'");
+    assert_eq!(printed, "packaged\npackaged\n1\na\n");
 }
 
 #[test]

@@ -1,4 +1,6 @@
 //! What a build says when it cannot be sure, and that the lines it suggests settle the matter.
+//!
+//! The programs keep their paths in variables, so that no instruction loads them.
 
 use super::{APP, app, suggested};
 use crate::build::project::{Project, require_mirror};
@@ -13,12 +15,29 @@ fn assert_settled_by(project: &Project, line: &str) {
 #[test]
 fn a_path_with_no_room_for_the_prefix_is_named_with_its_program() {
     require_mirror!();
-    let project = app(r#"show("/etc/apprc");"#, "put /etc/apprc default", "");
+    let project = app(
+        r#"static char *volatile path = "/etc/apprc"; show(path);"#,
+        "put /etc/apprc default",
+        "",
+    );
     let built = project.ohpack("build -o oci:image");
     built.exits(0).says(&["warning: /openhands/bin/app names /etc/apprc"]);
     project.ohpack("run oci:image -- app").exits(1);
 
     assert_settled_by(&project, suggested(&built.stderr, "bundle.unmoved"));
+    assert_settled_by(&project, suggested(&built.stderr, "link"));
+    assert_eq!(project.run("-- app"), "default\n");
+}
+
+#[test]
+fn a_default_whose_name_is_joined_to_etc_at_run_time_is_named() {
+    require_mirror!();
+    let main = r#"static char *volatile etc = "/etc", *volatile name = "application.conf", path[99];
+                  sprintf(path, "%s/%s", etc, name), show(path);"#;
+    let project = app(main, "put /etc/application.conf default", "");
+    let built = project.ohpack("build -o oci:image");
+    built.exits(0).says(&["/openhands/bin/app names /etc/application.conf in two parts"]);
+
     assert_settled_by(&project, suggested(&built.stderr, "link"));
     assert_eq!(project.run("-- app"), "default\n");
 }

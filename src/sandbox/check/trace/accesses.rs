@@ -18,11 +18,8 @@ use crate::tree::Globs;
 const PACKAGED: [&str; 7] = ["bin", "etc", "lib", "opt", "sbin", "usr", "var"];
 
 /// The C library asks for these whatever it runs.
-const ROUTINE: [&str; 3] = [
-    "/usr/lib/**/{glibc-hwcaps,tls,haswell,avx512_1,x86_64,aarch64,atomics}",
-    "/usr/lib/locale",
-    "**/gconv/gconv-modules*",
-];
+const ROUTINE: [&str; 2] =
+    ["/usr/lib/**/{glibc-hwcaps,tls,haswell,avx512_1,x86_64,aarch64,atomics}", "/usr/lib/locale"];
 
 #[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Access {
