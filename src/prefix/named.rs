@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::path::ImagePath;
 use crate::source::apt::{Deb, is_command};
 use crate::toolbox::Reason;
-use crate::tree::Patch;
+use crate::tree::{Entry, Patch};
 
 /// A directory with more entries than this is not spread over the top of the prefix.
 const MAX_SPREAD: usize = 16;
@@ -72,7 +72,10 @@ impl Closure<'_> {
     ) -> Result<Option<Vec<u8>>> {
         let moved = match self.reach(file, named) {
             Some(text) => match Aliases::head(text) {
-                Some(head) => Some(self.alias(file, text, head, assembly)?),
+                Some(head) => {
+                    self.link_included(&ImagePath::new(head), assembly)?;
+                    Some(self.alias(file, text, head, assembly)?)
+                }
                 None => self.move_short(file, named, text, all, bytes, assembly)?,
             },
             None if named.is_whole => self.move_shared(file, named, all, bytes, assembly)?,
@@ -240,6 +243,30 @@ impl Closure<'_> {
             Some(head) => self.alias(file, named.text, head, assembly).map(Some),
             None => self.spread(file, named.text, &names, assembly),
         }
+    }
+
+    /// A configuration file that is read through an alias seems to lie at the top of the prefix. So
+    /// the neighbours that it names, as in `include site.cfg`, are linked there too.
+    fn link_included(&mut self, path: &ImagePath, assembly: &mut Assembly) -> Result<()> {
+        let entry = self.view.entry(path).filter(|_| path.starts_with(&ImagePath::new("/etc")));
+        let (Some(content), Some(deb)) =
+            (entry.as_ref().and_then(Entry::content), self.supplier(path))
+        else {
+            return Ok(());
+        };
+        let (text, directory) = (content.bytes()?, path.parent());
+        for other in deb.paths.iter().filter(|it| *it != path && it.parent() == directory) {
+            let (name, place) = (other.name(), self.layout.place(other));
+            if memmem::find(&text, name).is_some()
+                && self.is_movable(other)
+                && assembly.aliases.claim(name, &place)
+            {
+                let reason = Reason::Named { by: self.layout.place(path), path: other.to_string() };
+                self.keep(other, &reason);
+                assembly.link(self.layout.prefix.join(name), &place, reason)?;
+            }
+        }
+        Ok(())
     }
 
     /// Links each of a directory's `names` at the top of the prefix, if all are free there.
