@@ -29,6 +29,7 @@ build_kept() {
 # Sets REGISTRY to a new registry on loopback.
 start_registry() {
     export DOCKER_CONFIG=$WORK
+    echo '{}' >config.json
     jq -n --arg root "$WORK/registry" '{version: "0.1", log: {accesslog: {disabled: true}},
         storage: {filesystem: {rootdirectory: $root}}, http: {addr: "127.0.0.1:0"}}' >registry.yml
     docker-registry serve registry.yml &>registry.log &

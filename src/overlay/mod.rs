@@ -40,6 +40,8 @@ pub struct Overlay<'a> {
     pub dry_run: bool,
 }
 
+type Bases = Vec<(Arch, Image)>;
+
 struct Composed {
     artifact: Artifact,
     skipped: Vec<Platform>,
@@ -117,7 +119,7 @@ impl Overlay<'_> {
     }
 
     /// The images that we have a toolbox for, and the platforms of the rest.
-    fn split_by_platform(&self, base: Opened) -> Result<(Vec<(Arch, Image)>, Vec<Platform>)> {
+    fn split_by_platform(&self, base: Opened) -> Result<(Bases, Vec<Platform>)> {
         let arches = &self.toolboxes.arches;
         let ours = |platform: &Platform| platform.arch().filter(|arch| arches.contains(arch));
         let mut skipped = base.platforms();

@@ -82,7 +82,7 @@ impl Args {
 
     fn toolboxes<'a>(&self, builder: &'a Builder) -> Result<Toolboxes<'a>> {
         let path = Path::new(&self.toolbox);
-        if !self.toolbox.ends_with(".toml") && !path.join(DEFAULT_FILE).is_file() {
+        if !self.toolbox.to_lowercase().ends_with(".toml") && !path.join(DEFAULT_FILE).is_file() {
             self.recipe_args.refuse_for_an_image()?;
             let image = self.toolbox.parse()?;
             return Toolboxes::carried_by(&image, &self.platform, &builder.transports);

@@ -46,7 +46,7 @@ pub fn skip(missing: &str) {
     assert!(std::env::var("CI").as_deref() != Ok("true"), "CI needs {missing}");
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     // Written directly, because the test runner swallows `eprintln!` from a test that passes.
-    writeln!(std::io::stderr(), "SKIPPED {test}: needs {missing}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED {test}: needs {missing}\n").as_bytes()).unwrap();
 }
 
 /// A path in the checkout.
