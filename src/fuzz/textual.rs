@@ -22,7 +22,7 @@ const REFERENCES: [&str; 9] = [
     "scratch",
     "localhost:5000/a/b__c:1.0",
     "docker://[::1]:5000/a-b",
-    "index.docker.io/library/a@sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef",
+    "index.r.test/library/a@sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef",
     "oci:some/layout:tag",
     "docker-archive:all.tar:r.test/x:3",
     "docker-daemon:team/app",
