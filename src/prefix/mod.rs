@@ -23,6 +23,7 @@ mod relocate;
 pub mod remedy;
 mod rules;
 mod scripts;
+mod spread;
 mod texts;
 pub mod wrappers;
 

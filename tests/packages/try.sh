@@ -32,6 +32,7 @@ rows() {
 # Turns rows into a recipe that names their packages, with one check for each.
 recipe() {
     local package pattern command names='' checks=''
+    # shellcheck disable=SC2016  # For the shell in the sandbox.
     local judge='cd /tmp; (eval "$1") >/tmp/.out 2>&1 && grep -aE -e "$0" /tmp/.out || { cat /tmp/.out; exit 1; }'
     while IFS=$'\t' read -r package pattern command; do
         names+="\"$package\", "
