@@ -12,6 +12,9 @@ use crate::tree::Patch;
 
 const SHORT_DIRECTORIES: [&str; 4] = ["/etc", "/usr/bin", "/usr/sbin", "/usr/lib"];
 
+/// Those of the machine's files whose names a program has for no other reason.
+const MACHINES_NAMES: [&str; 4] = ["passwd", "resolv.conf", "nsswitch.conf", "os-release"];
+
 impl Closure<'_> {
     /// Gives each a longer string elsewhere in the file. What cannot have one stays in doubt.
     pub(super) fn move_cramped_paths(
@@ -26,6 +29,7 @@ impl Closure<'_> {
         let place = self.layout.place(&file.path);
         let own = self.doubts.iter().filter(|(_, files)| files.contains(&place));
         let mut strings: Vec<ImagePath> = own.filter_map(|(doubt, _)| string_of(doubt)).collect();
+        strings.retain(|directory| !self.joins_the_machines_files(directory, bytes));
         strings.sort();
         strings.dedup();
         let spare = (!strings.is_empty()).then(|| Spare::of(elf, bytes));
@@ -48,6 +52,15 @@ impl Closure<'_> {
             patches.extend(moved);
         }
         patches
+    }
+
+    /// Such a directory cannot move: the machine's files would be looked for in the prefix.
+    fn joins_the_machines_files(&self, directory: &ImagePath, bytes: &[u8]) -> bool {
+        let has = |text: String| memmem::find(bytes, text.as_bytes()).is_some();
+        MACHINES_NAMES.iter().any(|name| {
+            self.rules.unmoved.covers(&directory.join(name))
+                && (has(format!("\0{name}\0")) || has(format!("\0/{name}\0")))
+        })
     }
 
     fn doubt_joined(&mut self, file: &Reached, directory: &str, bytes: &[u8]) {

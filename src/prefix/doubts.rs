@@ -51,7 +51,11 @@ impl Closure<'_> {
             }
             _ => true,
         });
-        open.map(|(doubt, files)| self.warning(doubt, files)).collect()
+        let mut warnings: Vec<_> = open.map(|(doubt, files)| self.warning(doubt, files)).collect();
+        if let Some(last) = warnings.last_mut() {
+            last.push_str("\n  such lines go at the top of the recipe, above its first [table]");
+        }
+        warnings
     }
 
     fn warning(&self, doubt: &Doubt, files: &[ImagePath]) -> String {

@@ -166,9 +166,12 @@ impl<'a> Closure<'a> {
             && !dependency.paths.iter().any(is_searched)
     }
 
-    /// The direct dependencies, less those that serve to install it.
+    /// The direct dependencies, less those that serve to install it, unless it is of their kind.
     pub(super) fn needs_of(&self, deb: &'a Deb) -> Vec<&'a Deb> {
-        self.installed.dependencies(deb).filter(|it| !it.is_administrative).collect()
+        self.installed
+            .dependencies(deb)
+            .filter(|it| !it.is_administrative || deb.is_administrative)
+            .collect()
     }
 
     /// Whether a package says that it needs this command, or is built along with it.

@@ -1,4 +1,5 @@
-//! The lines of a recipe that messages suggest. Each is valid TOML at the top of one.
+//! The lines of a recipe that messages suggest. Each is valid TOML at the top of one, unless it
+//! says where it goes.
 
 use std::fmt::Display;
 
@@ -23,7 +24,7 @@ pub fn index(path: &dyn Display) -> String {
 }
 
 pub fn available() -> String {
-    "apt.available = [\"ITS-PACKAGE\"]".to_owned()
+    "under [apt], available = [\"ITS-PACKAGE\"]".to_owned()
 }
 
 /// A JSON string is a TOML one.

@@ -47,6 +47,9 @@ impl Closure<'_> {
         program: &str,
         assembly: &mut Assembly,
     ) -> Option<ImagePath> {
+        if self.rules.unmoved.matches(program.as_bytes()) {
+            return None;
+        }
         let candidates = match program {
             "/bin/sh" | "/usr/bin/sh" | "sh" if assembly.whole.contains(&self.layout.shell()) => {
                 // A package's script may call on a bundled command that the shell has too.
@@ -63,7 +66,7 @@ impl Closure<'_> {
         let is_other =
             |path: &ImagePath| self.view.trace(path).is_some_and(|it| it.real != file.path);
         let is_left = |path: &ImagePath| self.rules.unmoved.covers(path);
-        if candidates.iter().any(is_left) || self.rules.unmoved.matches(program.as_bytes()) {
+        if candidates.iter().any(is_left) {
             return None;
         }
         let Some(path) = candidates.into_iter().find(is_other) else {
@@ -117,7 +120,22 @@ fn shebang(line: &str) -> Option<(&str, &str)> {
     }
 
     let (program, arguments) = first_word(line.strip_prefix("#!")?);
-    let (program, arguments) =
-        if program.ends_with("/env") { first_word(arguments) } else { (program, arguments) };
+    // The kernel passes one argument, which is all that `env -S` needs unless it has more.
+    let split = arguments.strip_prefix("-S").filter(|it| it.split_whitespace().count() <= 2);
+    let (program, arguments) = match program.ends_with("/env") {
+        true => first_word(split.unwrap_or(arguments)),
+        false => (program, arguments),
+    };
     (!program.is_empty() && !program.starts_with('-')).then_some((program, arguments.trim()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn env_may_split_one_argument_off() {
+        assert_eq!(shebang("#!/usr/bin/env -S awk -f"), Some(("awk", "-f")));
+        assert_eq!(shebang("#!/usr/bin/env -S awk -v a=1 -f"), None);
+    }
 }

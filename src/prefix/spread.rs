@@ -30,6 +30,8 @@ impl Closure<'_> {
     ) -> Result<Option<Vec<u8>>> {
         let path = ImagePath::new(text);
         if is_command(&path) && named.is_whole {
+            // The bare name suits only a search of `PATH`, so the whole one is tried for too.
+            self.doubt(file, Doubt::TooShort(path.clone()));
             return Ok(Some([path.name(), b"\0"].concat()));
         }
 

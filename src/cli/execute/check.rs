@@ -7,7 +7,7 @@ use super::limits::EngineArgs;
 use crate::build::Builder;
 use crate::cli::Context;
 use crate::cli::context::{print, print_json};
-use crate::error::{Context as _, Result};
+use crate::error::{Context as _, Result, error};
 use crate::lock::Policy;
 use crate::platform::Platform;
 use crate::report::check::{junit, table};
@@ -57,6 +57,9 @@ enum Format {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
+        if self.trace && matches!(self.format, Format::Junit) {
+            return Err(error!(Usage, "JUnit has no place for a trace").help("use --junit FILE"));
+        }
         let transports = context.transports()?;
         let runner = runner(&self.engine, &transports.store)?;
         let image = transports.image(&self.image, self.platform.as_ref())?;

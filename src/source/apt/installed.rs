@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::deb::Unpacked;
 use super::postinst::{self, Alternative};
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::path::ImagePath;
 use crate::tree::{Ecosystem, Entry, Node, Origin, Package, Tree};
 
@@ -51,6 +51,9 @@ impl Installed {
 
     /// Adds a file as if the package that has its directory had shipped it.
     pub fn add_generated(&mut self, path: ImagePath, contents: Vec<u8>) -> Result<()> {
+        if self.tree.get(&path).is_some_and(Entry::is_directory) {
+            return Err(error!(Recipe, "{path} is a directory").help("name a file in it"));
+        }
         let directory = self.tree.get(&path.parent()).map(|entry| entry.origin.clone());
         let origin = directory.unwrap_or_else(|| Origin::named("[[index]]"));
         self.tree.replace(path.clone(), Entry::file(contents, 0o644, &origin))?;

@@ -122,3 +122,23 @@ fn an_index_stands_for_what_an_install_script_would_write() {
     index("/usr/lib/application/*.none");
     project.refuses("", &["ohpack.toml:3", "nothing matches"]);
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_command_with_a_short_path_can_be_started_by_that_path() {
+    require_mirror!();
+    let helper = "put /usr/bin/m4 $'#!/bin/sh\\necho helped'; chmod +x root/usr/bin/m4";
+    let project = app(r#"return execl("/usr/bin/m4", "m4", NULL);"#, helper, "");
+    project.build("");
+    assert_eq!(project.run("-- app"), "helped\n");
+}
+
+#[test]
+fn a_directory_that_the_machines_files_are_joined_to_stays() {
+    require_mirror!();
+    let main = r#"char *volatile etc = "/etc", *volatile names[] = {"passwd", "application.conf"}, path[99];
+                  sprintf(path, "%s/%s", etc, names[0]), show(path);"#;
+    let project = app(main, "put /etc/application.conf default", "");
+    project.ohpack("build -o oci:image").exits(0).says(&["in two parts"]);
+    assert!(project.run("-- app").starts_with("root:"));
+}

@@ -48,7 +48,7 @@ fn a_command_whose_interpreter_no_package_has_is_named() {
     let project =
         app("", "put /usr/bin/extra '#!/usr/bin/absent'; chmod +x root/usr/bin/extra", "");
     let built = project.ohpack("build -o oci:image");
-    built.exits(0).says(&["/openhands/bin/extra runs on /usr/bin/absent", "apt.available"]);
+    built.exits(0).says(&["/openhands/bin/extra runs on /usr/bin/absent", "[apt], available"]);
     assert_settled_by(&project, suggested(&built.stderr, "bundle.unmoved"));
 }
 
