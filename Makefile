@@ -19,7 +19,7 @@ test: setup-test
 	cargo test --locked
 
 e2e: setup-e2e
-	cargo test --locked --test it -- --ignored
+	cargo test --locked --test it -- --ignored $(addprefix --skip ,$(E2E_SKIP))
 
 faults: setup-test
 	FAULT_ROUNDS=$(FAULT_ROUNDS) FAULT_SEED=$(FAULT_SEED) cargo test --locked --test it -- faults::an_interrupted --nocapture

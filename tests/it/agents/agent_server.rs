@@ -1,6 +1,8 @@
-use super::{client_python, load, require_docker};
+use serde_json::Value;
+
+use super::{build, client_python, load, require_docker};
 use crate::harness::bases::Base;
-use crate::harness::{Case, run};
+use crate::harness::{Case, project, run};
 
 const CLIENT: &str = r#"
 import sys
@@ -15,21 +17,32 @@ fn start_and_run(case: &Case, image: &str, command: &str) -> String {
     run(client_python(case).args(["-c", CLIENT, image, command])).ok()
 }
 
+/// Returns the layers that the build had to write, but for the fit.
+fn is_started_on(base: Base) -> Vec<Value> {
+    let case = Case::with_shared_cache();
+    let image = load(&case, "recipes/agent-server.toml", base);
+
+    let command = "echo found > note && echo \"$(id -un) $(pwd) $(rg found note)\"";
+    let printed = start_and_run(&case, &image.name, command);
+    assert!(printed.contains("status=0\nopenhands /workspace found"), "{base:?}: {printed}");
+
+    let layers = image.built["layers"].as_array().unwrap().iter();
+    layers.filter(|it| it["cached"] == false && it["name"] != "fit").cloned().collect()
+}
+
 #[test]
 #[ignore]
-fn docker_workspace_starts_the_agent_server_on_musl_bullseye_and_scratch() {
+fn docker_workspace_starts_the_agent_server_on_musl() {
     require_docker!();
-    let case = Case::with_shared_cache();
+    is_started_on(Base::Musl);
+}
 
-    for (moved, base) in [(false, Base::Musl), (true, Base::Bullseye), (true, Base::Scratch)] {
-        let image = load(&case, "recipes/agent-server.toml", base);
-        let command = "echo found > note && echo \"$(id -un) $(pwd) $(rg found note)\"";
-        let printed = start_and_run(&case, &image.name, command);
-        assert!(printed.contains("status=0\nopenhands /workspace found"), "{base:?}: {printed}");
-
-        let layers = image.built["layers"].as_array().unwrap().iter();
-        let rebuilt: Vec<_> =
-            layers.filter(|it| it["cached"] == false && it["name"] != "fit").collect();
-        assert!(!moved || rebuilt.is_empty(), "moving to {base:?} rebuilt {rebuilt:?}");
+#[test]
+#[ignore]
+fn the_agent_server_moves_to_bullseye_and_scratch_with_no_new_layer() {
+    require_docker!();
+    build(&Case::with_shared_cache(), &format!("{:?}", project("recipes/agent-server.toml")));
+    for base in [Base::Bullseye, Base::Scratch] {
+        assert_eq!(is_started_on(base), Vec::<Value>::new(), "{base:?}");
     }
 }

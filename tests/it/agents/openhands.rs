@@ -91,34 +91,41 @@ impl Drop for Runtime {
     }
 }
 
+fn runs_by_its_own_command_line_and_by_default(base: Base, python3: &str) {
+    let case = Case::with_shared_cache();
+    let image = load(&case, "recipes/openhands.toml", base);
+    let as_the_host = Runtime::start(&image.name, HOST_FLAGS, HOST_COMMAND);
+    as_the_host.serves_a_shell_a_cell_and_a_page(python3);
+    let editor = "/openhands/bin/busybox wget -O- http://127.0.0.1:8001 2>&1";
+    let refused = as_the_host.act("run", json!({"command": editor}));
+    assert!(refused["content"].as_str().unwrap().contains("403"), "{refused}");
+    drop(as_the_host);
+    Runtime::start(&image.name, "", "").serves_a_shell_a_cell_and_a_page(python3);
+
+    let screenshot =
+        "oh-playwright screenshot data:text/html,hello /tmp/page.png && head -c 4 /tmp/page.png";
+    let ran = run(Command::new("docker").args([
+        "run",
+        "--rm",
+        "--network=none",
+        &image.name,
+        "sh",
+        "-c",
+        screenshot,
+    ]));
+    assert!(ran.ok().ends_with("PNG"));
+}
+
 #[test]
 #[ignore]
-fn docker_runs_openhands_runtime_by_its_own_command_line_and_by_default() {
+fn docker_runs_openhands_runtime_on_musl() {
     require_docker!();
-    let case = Case::with_shared_cache();
+    runs_by_its_own_command_line_and_by_default(Base::Musl, "/openhands/bin/python3");
+}
 
-    for (base, python3) in
-        [(Base::Musl, "/openhands/bin/python3"), (Base::Bullseye, "/usr/bin/python3")]
-    {
-        let image = load(&case, "recipes/openhands.toml", base);
-        let as_the_host = Runtime::start(&image.name, HOST_FLAGS, HOST_COMMAND);
-        as_the_host.serves_a_shell_a_cell_and_a_page(python3);
-        let editor = "/openhands/bin/busybox wget -O- http://127.0.0.1:8001 2>&1";
-        let refused = as_the_host.act("run", json!({"command": editor}));
-        assert!(refused["content"].as_str().unwrap().contains("403"), "{refused}");
-        drop(as_the_host);
-        Runtime::start(&image.name, "", "").serves_a_shell_a_cell_and_a_page(python3);
-
-        let screenshot = "oh-playwright screenshot data:text/html,hello /tmp/page.png && head -c 4 /tmp/page.png";
-        let ran = run(Command::new("docker").args([
-            "run",
-            "--rm",
-            "--network=none",
-            &image.name,
-            "sh",
-            "-c",
-            screenshot,
-        ]));
-        assert!(ran.ok().ends_with("PNG"));
-    }
+#[test]
+#[ignore]
+fn docker_runs_openhands_runtime_on_bullseye() {
+    require_docker!();
+    runs_by_its_own_command_line_and_by_default(Base::Bullseye, "/usr/bin/python3");
 }
