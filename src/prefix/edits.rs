@@ -51,7 +51,9 @@ fn edit(content: &Content, TextPatch { from, to, .. }: &TextPatch) -> Result<Opt
                 from.len()
             )
         })?;
-        let padded = to.clone() + &"\0".repeat(padding);
+        // Slashes let a directory's name end early, and leave what follows it in the string.
+        let filler = if to.ends_with('/') { "/" } else { "\0" };
+        let padded = to.clone() + &filler.repeat(padding);
         return Ok(Some(content.clone().patched(places.iter().map(|&at| Patch::new(at, &padded)))));
     }
 

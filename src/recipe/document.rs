@@ -214,7 +214,8 @@ pub struct TextPatch {
     /// A glob.
     pub file: String,
     pub from: String,
-    /// In an ELF file it may be no longer than `from`, and is padded with NUL.
+    /// In an ELF file it may be no longer than `from`, and is padded with NUL, or with slashes if
+    /// it ends in one.
     pub to: String,
 }
 

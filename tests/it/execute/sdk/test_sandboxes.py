@@ -185,11 +185,10 @@ class Files(InSandbox):
         files.write("/tmp/stream", io.BytesIO(data))
         files.write("/tmp/gzip", data, gzip=True)
         files.write_files([{"path": "/tmp/many/a", "data": data}, {"path": '/tmp/"', "data": ""}])
-        self.assertTrue(files.exists('/tmp/"'))
 
         for name in ("form", "stream", "gzip", "many/a"):
             self.assertEqual(files.read(f"/tmp/{name}", format="bytes"), data)
-        self.assertEqual(files.read("/tmp/b"), "")
+        self.assertEqual(files.read('/tmp/"'), "")
 
     def test_any_name_is_only_a_name(self) -> None:
         names = sorted(["-rf", "$(touch x) 'a\" *", "new\nline", "é"])
