@@ -9,11 +9,17 @@ use bollard::Docker;
 use tokio::runtime::Runtime;
 
 use crate::error::{Error, ErrorKind, Result, error};
+use crate::variables::variable;
 
-pub const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
+const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
 
 /// An engine answers a load only when it has unpacked the whole image.
 const PATIENCE: Duration = Duration::from_secs(3600);
+
+/// The engine that `DOCKER_HOST` names, or the local one.
+pub fn docker_host() -> String {
+    variable("DOCKER_HOST").unwrap_or(DEFAULT_HOST.into())
+}
 
 pub struct Engine {
     pub docker: Docker,
@@ -21,10 +27,8 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Connects to the engine that `DOCKER_HOST` names, or to the local one.
     pub fn connect() -> Result<Self> {
-        let host = std::env::var("DOCKER_HOST").ok().filter(|host| !host.is_empty());
-        Self::connect_to(host.as_deref().unwrap_or(DEFAULT_HOST))
+        Self::connect_to(&docker_host())
     }
 
     pub fn connect_to(host: &str) -> Result<Self> {

@@ -10,9 +10,11 @@ mod path;
 mod platform;
 mod program;
 mod progress;
+mod redact;
 mod staging;
 mod terminal;
 mod text;
+mod variables;
 mod workers;
 
 // What is asked for, and what is kept

@@ -4,6 +4,7 @@ use std::io;
 use std::process::{Command, Stdio};
 
 use crate::error::{Error, Result, error};
+use crate::redact::without_credentials;
 
 /// How much of a failed program's output is worth repeating.
 const COMPLAINT_LINES: usize = 25;
@@ -40,33 +41,5 @@ pub fn start_failure(name: &str, cause: &io::Error, supply: &str) -> Error {
                 .help(supply)
         }
         _ => error!(Io, "{name} could not be started: {cause}"),
-    }
-}
-
-/// Removes `user:password@` from every URL in `text`. An SSH user is no secret, and stays.
-pub fn without_credentials(text: &str) -> String {
-    let mut pieces = text.split("://");
-    let mut clean = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let end = piece.find(|c: char| c == '/' || c.is_whitespace()).unwrap_or(piece.len());
-        let host_start = match piece[..end].rsplit_once('@') {
-            Some((user, _)) if clean.ends_with("ssh") && !user.contains(':') => 0,
-            Some((user, _)) => user.len() + 1,
-            None => 0,
-        };
-        clean.push_str("://");
-        clean.push_str(&piece[host_start..]);
-    }
-    clean
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn credentials_leave_urls_and_nothing_else_does() {
-        let text = "a https://me:p@ss@host/x@v1 and ssh://git@host/r, me@mail";
-        assert_eq!(without_credentials(text), "a https://host/x@v1 and ssh://git@host/r, me@mail");
     }
 }

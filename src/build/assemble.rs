@@ -2,18 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::environments;
 use super::plan::Plan;
 use super::verbatim::{self, Kind, Verbatim};
+use super::{environments, spec};
 use crate::error::{Result, error};
-use crate::path::ImagePath;
-use crate::prefix::{Assembly, Closure, Layout, Needs, Part, Rules};
+use crate::prefix::{Assembly, Closure, Foreign, Layout, Needs, Part, Rules};
 use crate::prefix::{applets, edits, indexes, links, wrappers};
 use crate::progress;
 use crate::recipe::{self, Fragment, PathPlace, RUNTIME, Recipe};
 use crate::source::apt::{self, Installed};
 use crate::source::{Environment, Fetcher};
-use crate::toolbox::{self, ASSUMED_COMMANDS, CA_BUNDLE, Reason, Spec};
+use crate::toolbox::{Reason, Spec};
 use crate::tree::{Entry, Origin, Tree, Union, View, find};
 
 pub struct Assembled {
@@ -121,8 +120,11 @@ impl<'a> Assembler<'a> {
         self.add_programs(&view)?;
         self.place_verbatim(Kind::Repository)?;
         self.place_verbatim(Kind::Files)?;
-        let spec = self.add_wrappers()?;
+        self.add_wrappers()?;
+        self.finish_shell()?;
 
+        spec::check_ensured(self.plan, &self.assembly.whole)?;
+        let spec = spec::describe(self.plan, &self.assembly.whole);
         let warnings = [self.assembly.warnings.clone(), closure.warnings()].concat();
         let notes = closure.sizes(&self.assembly).into_iter().collect();
         let remarks = Remarks { warnings, notes };
@@ -173,13 +175,17 @@ impl<'a> Assembler<'a> {
         let (programs, main) = (&self.plan.programs, &self.plan.layout);
         self.assembly.begin("programs", true);
 
-        for (index, entry) in programs.iter().enumerate() {
+        let mut realms: Vec<&Foreign> = Vec::new();
+        for entry in programs {
             let (program, mut view) = (&entry.value, entry.value.view());
             let layout = match program.needs {
                 Needs::OwnLoader(libc) => {
-                    let first =
-                        programs.iter().position(|other| other.value.shares_sysroot_with(program));
-                    main.realm(first.unwrap_or(index) + 1, libc)
+                    let earlier = realms.iter().position(|it| it.shares_sysroot_with(program));
+                    let index = earlier.unwrap_or_else(|| {
+                        realms.push(program);
+                        realms.len() - 1
+                    });
+                    main.realm(index + 1, libc)?
                 }
                 Needs::OurLoader | Needs::Nothing => main.clone(),
             };
@@ -197,7 +203,7 @@ impl<'a> Assembler<'a> {
         Ok(())
     }
 
-    fn add_wrappers(&mut self) -> Result<Spec> {
+    fn add_wrappers(&mut self) -> Result<()> {
         let (recipe, layout) = (&self.plan.recipe, &self.plan.layout);
         self.assembly.begin("wrappers", true);
         let all = || {
@@ -227,26 +233,24 @@ impl<'a> Assembler<'a> {
             wrappers::check_program(wrapper, &self.assembly.whole, layout)
                 .map_err(fragment.blame(format!("wrapper.{index}.exec")))?;
         }
+        Ok(())
+    }
 
-        let mut spec = self.spec();
-        if self.assembly.whole.contains(&layout.shell()) {
-            let is_first = spec.image.path == Some(PathPlace::First);
-            applets::add(layout, self.rules, is_first, &mut self.assembly)?;
-            spec.lent_commands = self.lent_commands();
-            let reason = Reason::Companion { by: layout.shell() };
-            let settings = Entry::file(
-                wrappers::fit_settings(&spec.fit, &spec.shell),
-                0o644,
-                &Origin::named("the fit"),
-            );
-            self.assembly.place(
-                layout.prefix.join(wrappers::FIT_SETTINGS),
-                settings,
-                reason.into(),
-            )?;
+    /// The shell's commands, and the settings that `oh-init` reads.
+    fn finish_shell(&mut self) -> Result<()> {
+        let layout = &self.plan.layout;
+        if !self.assembly.whole.contains(&layout.shell()) {
+            return Ok(());
         }
-        self.check_ensured()?;
-        Ok(spec)
+
+        let Spec { image, fit, shell, .. } = spec::describe(self.plan, &self.assembly.whole);
+        let is_first = image.path == Some(PathPlace::First);
+        applets::add(layout, self.rules, is_first, &mut self.assembly)?;
+
+        let settings = wrappers::fit_settings(&fit, &shell);
+        let settings = Entry::file(settings, 0o644, &Origin::named("the fit"));
+        let reason = Reason::Companion { by: layout.shell() };
+        self.assembly.place(layout.prefix.join(wrappers::FIT_SETTINGS), settings, reason.into())
     }
 
     fn add_links(&mut self, fragment: &Fragment) -> Result<()> {
@@ -263,46 +267,5 @@ impl<'a> Assembler<'a> {
             placed.map_err(fragment.blame(format!("link.{index}")))?;
         }
         Ok(())
-    }
-
-    fn check_ensured(&self) -> Result<()> {
-        for fragment in &self.plan.recipe.fragments {
-            for (index, path) in fragment.document.ensure.iter().enumerate() {
-                let ours = toolbox::stand_in(&self.plan.layout.prefix, &ImagePath::new(path));
-                if let Some(ours) = ours.filter(|ours| self.assembly.whole.follow(ours).is_none()) {
-                    let lacking =
-                        error!(Recipe, "{path} cannot be supplied: the prefix has no {ours}");
-                    return Err(fragment.blame(format!("ensure.{index}"))(
-                        lacking.help("add the tool or package that has it"),
-                    ));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn lent_commands(&self) -> Vec<String> {
-        let has = |path: &&str| {
-            let ours = toolbox::stand_in(&self.plan.layout.prefix, &ImagePath::new(path));
-            ours.is_some_and(|ours| self.assembly.whole.follow(&ours).is_some())
-        };
-        ASSUMED_COMMANDS.into_iter().filter(has).map(str::to_owned).collect()
-    }
-
-    fn spec(&self) -> Spec {
-        let (recipe, layout) = (&self.plan.recipe, &self.plan.layout);
-        let has = |path: &ImagePath| self.assembly.whole.follow(path).is_some();
-        let tools = recipe.fragments.iter().filter(|it| it.name != RUNTIME);
-        Spec {
-            name: recipe.name.clone(),
-            prefix: layout.prefix.clone(),
-            image: recipe.image(),
-            fit: recipe.fit(),
-            checks: recipe.all(|document| &document.check).cloned().collect(),
-            has_ca_bundle: has(&layout.prefix.join(CA_BUNDLE)),
-            lent_commands: Vec::new(),
-            shell: Some(layout.bin().join("bash")).filter(has).unwrap_or(layout.bin().join("sh")),
-            unmoved: tools.flat_map(|it| it.document.bundle.unmoved.clone()).collect(),
-        }
     }
 }

@@ -6,6 +6,7 @@ mod environments;
 mod output;
 mod plan;
 mod reuse;
+mod spec;
 mod summary;
 mod verbatim;
 

@@ -86,8 +86,7 @@ impl Plan {
         }
 
         for (index, from) in document.from_image.iter().enumerate() {
-            let (key, table) =
-                (format!("from_image.{index}"), format!("from_image {}", from.image));
+            let (key, table) = (format!("from_image.{index}"), self.table_for(fragment, from));
             let image = source::image::open(fetcher, &table, &from.image, fragment.directory());
             let files = image.and_then(|image| source::image::files(fetcher, &image, from));
             let entry = Entry::new(
@@ -108,6 +107,18 @@ impl Plan {
             self.images.push(entry);
         }
         Ok(())
+    }
+
+    /// Its name in the lock. Two recipes may mean different images by one relative path.
+    fn table_for(&self, fragment: &Fragment, from: &FromImage) -> String {
+        let place = fragment.directory();
+        let is_namesake = |it: &Entry<(FromImage, Arc<Tree>)>| {
+            it.value.0.image == from.image && it.fragment.directory() != place
+        };
+        match self.images.iter().any(is_namesake) {
+            true => format!("from_image {} in {}", from.image, fragment.name),
+            false => format!("from_image {}", from.image),
+        }
     }
 
     /// A recipe of plain files needs no C library, and so no apt. Nor does one that copies a toolbox.

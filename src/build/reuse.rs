@@ -13,7 +13,7 @@ use crate::digest::Digest;
 use crate::elf;
 use crate::error::Result;
 use crate::image::Layer;
-use crate::layer::{LayerWriter, WrittenLayer};
+use crate::layer::LayerWriter;
 use crate::path::ImagePath;
 use crate::prefix::{Assembly, Part, wrappers};
 use crate::source::Fetcher;
@@ -60,17 +60,13 @@ impl<'a> Reuse<'a> {
 
     /// The toolbox, if an earlier build left all its layers but those of the user's files.
     pub fn recall(&self) -> Result<Option<Toolbox>> {
-        let LayerWriter { store, compression, .. } = self.writer;
-        let Some(Kept { spec, remarks, shared, layers }) = store.record(TOOLBOXES, &self.key)
-        else {
-            return Ok(None);
-        };
+        let kept = self.writer.store.record(TOOLBOXES, &self.key);
+        let Some(Kept { spec, remarks, shared, layers }) = kept else { return Ok(None) };
 
         let (own, outside) = self.own_layers(&shared)?;
         let layer = |(name, blob, diff_id): (String, Digest, Digest)| {
             own.iter().find(|it| it.name == name).cloned().or_else(|| {
-                let (blob, compression) = (store.blob(&blob)?, *compression);
-                let written = WrittenLayer { blob, diff_id, compression, cached: true };
+                let written = self.writer.recall(&blob, diff_id)?;
                 Some(PrefixLayer { name, layer: Layer::from(&written), cached: true })
             })
         };

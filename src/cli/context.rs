@@ -20,7 +20,7 @@ pub struct GlobalArgs {
     /// Print no progress
     #[arg(short, long, global = true)]
     quiet: bool,
-    /// How many things to do at once [default: one for each core]
+    /// How many things to do at once [default: one for each core; for overlay, 8 bases]
     #[arg(short, long, global = true, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Use the cache and local files, and never the network
@@ -38,14 +38,14 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(args: GlobalArgs) -> Result<Self> {
+    pub fn new(args: GlobalArgs) -> Self {
         let GlobalArgs { json, quiet, jobs, offline, registry } = args;
         progress::set_quiet(quiet);
         if let Some(jobs) = jobs {
             // A program that calls `run` twice keeps its first pool.
             let _ = rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).build_global();
         }
-        Ok(Self { json, offline, jobs, registry })
+        Self { json, offline, jobs, registry }
     }
 
     /// Opens the cache, which cannot be pruned until the result is dropped.

@@ -65,8 +65,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     };
 
     let json = global.json;
-    let outcome = Context::new(global).and_then(|context| command.run(&context));
-    outcome.unwrap_or_else(|error| report(&error, json))
+    command.run(&Context::new(global)).unwrap_or_else(|error| report(&error, json))
 }
 
 impl Command {
@@ -97,7 +96,11 @@ fn report(error: &Error, json: bool) -> ExitCode {
         // The message is on stderr already, should stdout be closed.
         let _ = context::print_json(&error.to_json());
     }
-    ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
+    ExitCode::from(match error.kind() {
+        ErrorKind::Usage => 2,
+        ErrorKind::Interrupted => 130,
+        _ => 1,
+    })
 }
 
 fn report_usage(usage: &clap::Error, args: &[OsString]) -> ExitCode {

@@ -72,7 +72,7 @@ impl FromStr for Name {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let shown = crate::program::without_credentials(text);
+        let shown = crate::redact::without_credentials(text);
         let invalid = |fault: &str| error!(Usage, "{shown:?} is not an image name: {fault}");
         if text.contains("://") {
             return Err(invalid("it has no scheme, as in registry.example/team/image:tag"));

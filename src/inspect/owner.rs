@@ -19,6 +19,13 @@ enum FileList {
     Conda,
 }
 
+enum Claim {
+    /// By ecosystem and name, where only one version can be installed.
+    Named(&'static str, String),
+    /// Each environment may have a version of its own.
+    Exact(Installed),
+}
+
 impl FileList {
     fn at(path: &ImagePath) -> Option<Self> {
         let (name, parent) = (path.name(), path.parent());
@@ -32,36 +39,34 @@ impl FileList {
         }
     }
 
-    /// The name of the package in `text` that holds a file for which `is_it`.
+    /// The package in `text` that holds a file for which `is_it`.
     fn claimant(
         self,
         list: &ImagePath,
         text: &str,
         is_it: impl Fn(ImagePath) -> bool,
-    ) -> Option<(&'static str, String)> {
+    ) -> Option<Claim> {
         let root = list.parent().parent();
-        let named_by = |path| Installed::named_by(&path).map(|package| package.name);
+        let named_by = |path| Installed::named_by(&path).map(Claim::Exact);
         match self {
             Self::Dpkg => {
                 let stem = str::from_utf8(list.name()).ok()?.strip_suffix(".list")?;
                 let name = stem.split(':').next()?.to_owned();
-                text.lines().map(ImagePath::new).any(is_it).then_some(("deb", name))
+                text.lines().map(ImagePath::new).any(is_it).then_some(Claim::Named("deb", name))
             }
             Self::Apk => {
                 let owner = text.split("\n\n").find(|package| apk_files(package).any(&is_it))?;
-                Some(("apk", Database::Apk.package(owner)?.name))
+                Some(Claim::Named("apk", Database::Apk.package(owner)?.name))
             }
             Self::Wheel => {
                 let mut names = text.lines().filter_map(|line| line.rsplitn(3, ',').last());
-                let name = named_by(list.parent().join("METADATA"))?;
-                names.any(|file| is_it(root.join(file.trim_matches('"')))).then_some(("pypi", name))
+                let claim = named_by(list.parent().join("METADATA"))?;
+                names.any(|file| is_it(root.join(file.trim_matches('"')))).then_some(claim)
             }
             Self::Conda => {
                 let package: Value = serde_json::from_str(text).ok()?;
                 let mut names = package["files"].as_array()?.iter().filter_map(Value::as_str);
-                names
-                    .any(|file| is_it(root.join(file)))
-                    .then_some(("conda", named_by(list.clone())?))
+                names.any(|file| is_it(root.join(file))).then_some(named_by(list.clone())?)
             }
         }
     }
@@ -97,9 +102,13 @@ impl Surveyed {
             Ok(format.claimant(list, &String::from_utf8_lossy(&bytes), is_it))
         })?;
 
-        let Some((ecosystem, name)) = claims.into_iter().flatten().last() else { return Ok(None) };
-        let mut installed = self.packages().installed.into_iter();
-        Ok(installed.find(|it| !it.toolbox && it.ecosystem == ecosystem && it.name == name))
+        Ok(claims.into_iter().flatten().last().and_then(|claim| match claim {
+            Claim::Exact(package) => Some(package),
+            Claim::Named(ecosystem, name) => {
+                let mut installed = self.packages().installed.into_iter();
+                installed.find(|it| !it.toolbox && it.ecosystem == ecosystem && it.name == name)
+            }
+        }))
     }
 
     fn file_lists(&self) -> HashMap<Position, (&ImagePath, FileList)> {

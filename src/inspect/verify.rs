@@ -16,7 +16,6 @@ use crate::store::Store;
 use crate::toolbox::Label;
 use crate::tree::{Origin, Tree};
 
-const DOCKER_CONFIG: &str = "application/vnd.docker.container.image.v1+json";
 const DOCKER_FAMILY: &str = "application/vnd.docker.";
 const NONDISTRIBUTABLE: &str = "nondistributable.";
 
@@ -106,7 +105,7 @@ fn of_documents(image: &Image) -> Vec<Error> {
     if let Some(own) = manifest["mediaType"].as_str().filter(|own| own != stated) {
         faults.push(format!("has the media type {own}, but is referred to as {stated}"));
     }
-    if ![media::CONFIG, DOCKER_CONFIG].contains(&config.as_str()) {
+    if ![media::CONFIG, media::DOCKER_CONFIG].contains(&config.as_str()) {
         faults.push(format!("gives its config the media type {config}, which is no image's"));
     }
 

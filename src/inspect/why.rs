@@ -87,8 +87,11 @@ fn identify<'a>(surveyed: &'a Surveyed, asked: &ImagePath) -> Result<(ImagePath,
         Ok(found) => return Ok(found),
         Err(absent) => absent,
     };
-    if let Some(removal) = history(surveyed, asked).last() {
-        return Err(removed(surveyed, asked, removal.layer)?);
+    let through_links = asked.resolve_parent(|link| surveyed.merged.read_link(link));
+    for path in [asked].into_iter().chain(&through_links) {
+        if let Some(removal) = history(surveyed, path).last() {
+            return Err(removed(surveyed, path, removal.layer)?);
+        }
     }
 
     let is_bare = asked.parent().is_root();

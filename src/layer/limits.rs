@@ -5,6 +5,7 @@ use std::io::{self, Read};
 
 use crate::error::{Error, Result, error};
 use crate::text;
+use crate::variables::variable;
 
 /// The longest name or link target, which is also the longest that Linux takes.
 pub const MAX_NAME: usize = 4096;
@@ -63,9 +64,9 @@ impl Allowance {
     }
 }
 
-fn setting(variable: &str) -> Result<Option<u64>> {
-    let value = std::env::var(variable).ok().filter(|value| !value.is_empty());
-    value.map(|value| text::parse_size(&value).map_err(|fault| fault.context(variable))).transpose()
+fn setting(name: &str) -> Result<Option<u64>> {
+    let parse = |value: String| text::parse_size(&value).map_err(|fault| fault.context(name));
+    variable(name).map(parse).transpose()
 }
 
 struct Metered<R> {

@@ -56,9 +56,9 @@ impl LayerWriter {
         let compression = self.compression;
         let key = Digest::of_hash(&(compression, self.mtime, opaque, tree));
         if let Some(Made { blob, diff_id }) = self.store.record(LAYERS, &key)
-            && let Some(blob) = self.store.blob(&blob)
+            && let Some(written) = self.recall(&blob, diff_id)
         {
-            return Ok(WrittenLayer { blob, diff_id, compression, cached: true });
+            return Ok(written);
         }
 
         let size = tree.size();
@@ -70,6 +70,12 @@ impl LayerWriter {
             task.finish(format_args!("{} packed to {}", text::size(size), text::size(blob.size)));
         }
         Ok(WrittenLayer { blob, diff_id, compression, cached: false })
+    }
+
+    /// A layer that this writer made before, if its blob is still in the cache.
+    pub fn recall(&self, blob: &Digest, diff_id: Digest) -> Option<WrittenLayer> {
+        let blob = self.store.blob(blob)?;
+        Some(WrittenLayer { blob, diff_id, compression: self.compression, cached: true })
     }
 
     fn stream(

@@ -11,9 +11,9 @@ pub use file::{Lock, Pin};
 use crate::digest::Digest;
 use crate::error::{Error, Result, error};
 use crate::platform::Arch;
-use crate::program::without_credentials;
+use crate::redact::without_credentials;
 use crate::store::Store;
-use crate::{progress, text};
+use crate::{progress, text, workers};
 use file::Section;
 
 /// The last answer to each request, which is what `--offline` builds from.
@@ -107,7 +107,7 @@ impl Pins {
 
     fn remember(&self, arch: Arch, table: &str, section: Section) -> Vec<Pin> {
         let pins = section.pins.clone();
-        let mut used = self.used.lock().expect("no holder panics");
+        let mut used = workers::lock(&self.used);
         used.platform.entry(arch).or_default().insert(table.to_owned(), section);
         pins
     }
@@ -135,7 +135,7 @@ impl Pins {
 
     /// All that was resolved so far.
     pub fn used(&self) -> Lock {
-        self.used.lock().expect("no holder panics").clone()
+        workers::lock(&self.used).clone()
     }
 
     fn locked(&self, arch: Arch, table: &str, asked: &[String]) -> Result<Option<Vec<Pin>>> {

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::Template;
 use crate::error::{Error, Result, error};
-use crate::program::without_credentials;
+use crate::redact::without_credentials;
 use crate::text;
 use crate::transport::ImageRef;
 

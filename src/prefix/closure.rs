@@ -173,6 +173,7 @@ impl<'a> Closure<'a> {
     fn examine(&mut self, file: &mut Reached, assembly: &mut Assembly) -> Result<()> {
         // Nothing in a toolbox gains privileges.
         file.entry.attributes.mode &= 0o777;
+        file.entry.attributes.xattrs.clear();
         self.keep_companions(file);
 
         let is_data = PLAIN_DATA.iter().any(|ending| file.path.name().ends_with(ending.as_bytes()));

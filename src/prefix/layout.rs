@@ -3,6 +3,7 @@
 //! `/usr/X` becomes `ROOT/X` and everything else keeps its path below the root, so relative layout
 //! survives, and with it `$ORIGIN` and a program's search for its own prefix.
 
+use crate::error::{Result, error};
 use crate::path::ImagePath;
 use crate::platform::Arch;
 
@@ -55,8 +56,11 @@ impl Layout {
     }
 
     /// The name is short because it has to fit where the loader's own paths were.
-    pub fn realm(&self, number: usize, libc: Libc) -> Self {
-        Self { root: self.prefix.join(format!("r{number}")), libc, ..self.clone() }
+    pub fn realm(&self, number: usize, libc: Libc) -> Result<Self> {
+        let digit = char::from_digit(number as u32, 36).ok_or_else(|| {
+            error!(Limit, "at most 35 sysroots or images can bring a C library of their own")
+        })?;
+        Ok(Self { root: self.prefix.join(format!("r{digit}")), libc, ..self.clone() })
     }
 
     /// A path that is in the prefix already stays.

@@ -72,7 +72,8 @@ impl<'a> Closure<'a> {
 
         let installed = size_of(files);
         (!self.chosen.tree.is_empty()).then(|| {
-            format!("apt: {bundled} bundled, {taken} of it from a dependency tree of {installed}")
+            let named = "the named packages and their dependencies";
+            format!("apt: {bundled} bundled; {named} gave {taken} of their {installed}")
         })
     }
 

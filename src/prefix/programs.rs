@@ -136,10 +136,10 @@ impl Foreign {
         let libc = if elf.wants_musl() { Libc::Musl } else { Libc::Glibc };
         self.needs = match (&elf.interpreter, libc) {
             (None, _) if elf.needed.is_empty() => Needs::Nothing,
-            _ if self.has_usable_loader(&layout.realm(1, libc)) => Needs::OwnLoader(libc),
+            _ if self.has_usable_loader(&layout.realm(1, libc)?) => Needs::OwnLoader(libc),
             (_, Libc::Glibc) => Needs::OurLoader,
             (_, Libc::Musl) => {
-                let loader = layout.realm(1, libc).original_loader();
+                let loader = layout.realm(1, libc)?.original_loader();
                 return Err(error!(
                     Elf,
                     "it is linked against musl, and nothing supplies {loader}"

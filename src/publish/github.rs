@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use super::Published;
-use super::release::variable;
 use crate::error::{Context, Result};
+use crate::variables::variable;
 
 /// Does nothing outside Actions. Every value is a checked name or a digest, so none needs quoting.
 pub fn report(published: &Published) -> Result<()> {

@@ -6,9 +6,11 @@ use oci_spec::image as oci;
 
 use crate::error::{Result, error};
 use crate::image::{Annotations, Name};
-use crate::program::{self, without_credentials};
+use crate::program;
 use crate::progress;
 use crate::recipe::Recipe;
+use crate::redact::without_credentials;
+use crate::variables::variable;
 
 pub const LATEST: &str = "latest";
 const SHORT_REVISION: usize = 7;
@@ -92,10 +94,6 @@ impl Release {
             .chain(labels.filter(|(key, _)| key.starts_with("org.opencontainers.image.")))
             .collect()
     }
-}
-
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn parse_revision(text: &str) -> Result<String> {

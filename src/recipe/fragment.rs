@@ -6,7 +6,7 @@ use super::{Document, Source, builtin, validate};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::path::ImagePath;
 use crate::platform::Arch;
-use crate::program::without_credentials;
+use crate::redact::without_credentials;
 use crate::text;
 
 pub const SCHEMA_VERSION: u32 = 1;

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::slip;
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::program::without_credentials;
+use crate::redact::without_credentials;
 use crate::text;
 
 #[derive(Clone, Debug)]

@@ -4,13 +4,18 @@ use std::io::{self, Write};
 
 use quick_xml::escape::escape;
 
+use super::table;
 use crate::sandbox::check::{Access, Fate, Finding, Group, Report, Status};
 use crate::text::{printable, printable_lines};
 
 const MAX_NAME_WIDTH: usize = 40;
 
 pub fn table(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let names: Vec<String> = report.results.iter().map(|one| fit_to_column(&one.name)).collect();
+    let names: Vec<String> = report
+        .results
+        .iter()
+        .map(|one| table::shorten(&printable(&one.name), MAX_NAME_WIDTH))
+        .collect();
     let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
 
     for (finding, name) in report.results.iter().zip(names) {
@@ -85,14 +90,6 @@ fn group(finding: &Finding) -> &'static str {
         Group::Fit => "fit",
         Group::Check => "check",
     }
-}
-
-fn fit_to_column(name: &str) -> String {
-    let name = printable(name);
-    if name.chars().count() <= MAX_NAME_WIDTH {
-        return name.into_owned();
-    }
-    name.chars().take(MAX_NAME_WIDTH - 1).chain(['…']).collect()
 }
 
 /// XML cannot hold control characters or these two, even escaped.

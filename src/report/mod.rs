@@ -7,4 +7,4 @@ pub mod findings;
 pub mod html;
 pub mod listing;
 pub mod summary;
-mod table;
+pub mod table;

@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use super::output::OutputFolder;
 use super::spec::{Process, Spec};
-use crate::error::Result;
+use crate::error::{Error, Result, error};
 
 /// How many chunks may wait for a slow reader before the program is made to wait too.
 const BACKLOG: usize = 16;
@@ -84,6 +84,16 @@ pub struct Usage {
 
 pub fn event_channel() -> (SyncSender<Event>, Receiver<Event>) {
     mpsc::sync_channel(BACKLOG)
+}
+
+pub fn start_failure(complaint: &str) -> Error {
+    let cause = complaint.rsplit("unable to start container process: ").next().unwrap_or(complaint);
+    let failure = error!(StartFailed, "the program could not be started: {cause}");
+    if cause.starts_with("exec /") && cause.contains("no such file") {
+        return failure
+            .help("the file is there, but the loader or interpreter that it names is not");
+    }
+    failure
 }
 
 /// The complaint of a runtime that made the container and then could not execute its program.

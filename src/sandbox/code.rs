@@ -80,6 +80,10 @@ pub fn run_python(
         let is_missing = |fault: &Error| {
             fault.kind() == ErrorKind::StartFailed && fault.to_string().contains(&python)
         };
+        if outcome.error_kind() == Some(ErrorKind::ProgramFailed) {
+            let broken = error!(StartFailed, "{python} does not work: {}", outcome.stderr.trim());
+            return Ok((python, broken.help("check the image's PYTHON variables").into()));
+        }
         if !outcome.error.as_ref().is_some_and(is_missing) {
             return Ok((python, outcome));
         }

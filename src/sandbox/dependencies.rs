@@ -15,7 +15,7 @@ use super::spec::Process;
 use crate::digest::Digest;
 use crate::error::{Result, error};
 use crate::image::{Annotations, Config, Image, Layer};
-use crate::layer::{LayerWriter, WrittenLayer};
+use crate::layer::LayerWriter;
 use crate::path::ImagePath;
 use crate::platform::Arch;
 use crate::progress::Task;
@@ -114,10 +114,9 @@ fn layer(target: &Target, requirements: &[String], store: &Store, offline: bool)
     let key = Digest::of_json(&(target, &requirements));
     let writer = LayerWriter::for_local_use(store);
     if let Some((blob, diff_id)) = store.record(LAYERS, &key)
-        && let Some(blob) = store.blob(&blob)
+        && let Some(written) = writer.recall(&blob, diff_id)
     {
-        let compression = writer.compression;
-        return Ok(Layer::from(&WrittenLayer { blob, diff_id, compression, cached: true }));
+        return Ok(Layer::from(&written));
     }
     let names = text::list(&requirements);
     if offline {

@@ -16,7 +16,8 @@ struct State {
 
 static STATE: LazyLock<State> = LazyLock::new(|| {
     let state = State { asked: Arc::default(), unguarded: Arc::default(), guards: Mutex::new(0) };
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
+    let hangup = (!is_ignored(SIGHUP)).then_some(SIGHUP);
+    for signal in [SIGINT, SIGTERM].into_iter().chain(hangup) {
         // A second signal is not put off.
         flag::register_conditional_default(signal, state.asked.clone())
             .and_then(|_| flag::register_conditional_default(signal, state.unguarded.clone()))
@@ -47,6 +48,14 @@ pub fn check() -> Result<()> {
         return Err(error!(Interrupted, "interrupted by a signal"));
     }
     Ok(())
+}
+
+/// As under `nohup`, which a handler would undo.
+fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|hex| u64::from_str_radix(hex.trim(), 16).ok());
+    mask.is_some_and(|mask| mask & (1 << (signal - 1)) != 0)
 }
 
 fn count_guards(change: isize) {

@@ -60,4 +60,14 @@ impl OutputFolder {
         self.files.push(OutputFile { path: name.to_string_lossy().into_owned(), size });
         Ok(())
     }
+
+    /// Adds a hard link as a file of its own, if its first name was a regular file.
+    pub fn copy(&mut self, first: &ImagePath, path: &ImagePath) -> Result<()> {
+        let source = self.directory.join(OsStr::from_bytes(first.relative()));
+        if !source.is_file() {
+            return Ok(());
+        }
+        let file = fs_err::File::open(source)?;
+        self.add(path, file.metadata()?.len(), file)
+    }
 }

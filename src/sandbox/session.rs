@@ -11,7 +11,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
 use std::time::Duration;
 
-use super::backend::{Event, Launcher, Running, Sandbox, Stream, Usage};
+use super::backend::{self, Event, Launcher, Running, Sandbox, Stream, Usage};
 use super::spec::{Limits, Process, Spec};
 use super::watch::{Ending, Sink, Watch};
 use crate::error::{ErrorKind, Result, error};
@@ -34,7 +34,8 @@ echo $$
 wait $!"#;
 
 /// Runtimes give each process a group of its own, whose number this prints before anything else.
-const ANNOUNCE: &str = r#"cd -- "${1:-$HOME}" || exit; shift; echo $$; exec "$@""#;
+const ANNOUNCE: &str = r#"case $1 in '' | '~' | '~/'*) cd -- "$HOME${1#?}" ;; *) cd -- "$1" ;; esac || exit
+shift; echo $$; exec "$@""#;
 
 /// Debian's `/etc/profile` resets `PATH`, which would hide the toolbox from a login shell.
 const PROFILE: (&str, &str) =
@@ -214,7 +215,7 @@ fn read_pid(events: &Receiver<Event>) -> Result<(u32, Vec<Event>)> {
 
     let said: String =
         String::from_utf8_lossy(&[stdout, stderr].concat()).chars().take(500).collect();
-    Err(error!(StartFailed, "the program could not be started: {}", said.trim()))
+    Err(backend::start_failure(said.trim()))
 }
 
 /// One of a session's children, for as long as it is held.

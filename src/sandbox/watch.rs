@@ -60,13 +60,13 @@ impl Watch<'_> {
         let (exit, sampled_peak) = thread::scope(|scope| {
             let (following, ended) = mpsc::channel::<()>();
             let fault = &fault;
-            let guard = scope.spawn(move || self.guard(&ended, fault));
+            let enforcer = scope.spawn(move || self.enforce_limits(&ended, fault));
 
             let mut early = early.into_iter();
             let next = || early.next().map_or_else(|| events.recv_timeout(TICK), Ok);
             let exit = tally.relay(next, sink, fault);
             drop(following);
-            (exit, guard.join().unwrap_or_default())
+            (exit, enforcer.join().unwrap_or_default())
         });
 
         let usage = self.sandbox.usage();
@@ -78,21 +78,16 @@ impl Watch<'_> {
     }
 
     /// Returns the most memory that it saw in use.
-    fn guard(&self, ended: &Receiver<()>, fault: &OnceLock<Error>) -> Option<u64> {
+    fn enforce_limits(&self, ended: &Receiver<()>, fault: &OnceLock<Error>) -> Option<u64> {
         let started = Instant::now();
         let mut peak = None;
         while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-            let late = self.timeout.filter(|timeout| started.elapsed() >= *timeout);
-            let found = interrupt::check()
-                .and_then(|()| (self.wanted)())
-                .err()
-                .or(late.map(timed_out))
-                .or_else(|| {
-                    let usage = self.sandbox.usage();
-                    peak = peak.max(usage.memory).max(usage.peak_memory);
-                    self.breach(&usage)
-                });
-            if let Some(found) = found {
+            let usage = self.sandbox.usage();
+            peak = peak.max(usage.memory).max(usage.peak_memory);
+
+            let unwanted = interrupt::check().and_then(|()| (self.wanted)()).err();
+            let late = self.timeout.filter(|timeout| started.elapsed() >= *timeout).map(timed_out);
+            if let Some(found) = unwanted.or(late).or_else(|| self.breach(&usage)) {
                 let _ = fault.set(found);
             }
             if fault.get().is_some() {

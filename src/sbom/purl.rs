@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::program::without_credentials;
+use crate::redact::without_credentials;
 use crate::tree::{Ecosystem, Package};
 
 pub fn of(package: &Package) -> String {

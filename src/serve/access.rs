@@ -3,9 +3,9 @@
 use std::sync::Mutex;
 use std::time::Instant;
 
-use super::lock;
 use crate::digest::Digest;
 use crate::error::{Result, error};
+use crate::workers::lock;
 
 /// Compared by digest, so that the time a comparison takes says nothing of the secret.
 pub struct Secret(Digest);

@@ -13,11 +13,11 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::fleet::{Hosted, Variables};
-use super::lock;
 use super::metrics::ErrorCounts;
 use super::refusal::sandbox_not_found;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::sandbox::{Child, Oversight, Signal, Stream};
+use crate::workers::lock;
 
 /// The SDK asks for bash by path. An image without it gets the shell that it has.
 const BASH: &str = "/bin/bash";
@@ -80,7 +80,12 @@ pub fn start(
     let args = program.into_iter().map(str::to_owned).chain(config.args.clone()).collect();
 
     let mut process = hosted.process(args, user);
-    process.workdir = config.cwd.clone().unwrap_or(process.workdir);
+    process.workdir = match (config.cwd.as_deref(), process.workdir.as_str()) {
+        (None, _) => process.workdir,
+        (Some(cwd), _) if cwd.starts_with(['/', '~']) => cwd.to_owned(),
+        (Some(cwd), "") => format!("~/{cwd}"),
+        (Some(cwd), default) => format!("{default}/{cwd}"),
+    };
     for (name, value) in &config.envs {
         process.set_variable(name, value);
     }
@@ -164,6 +169,8 @@ impl Command {
         for listener in listeners.into_iter().flatten() {
             let _ = listener.send(News::Ended { status: ending.status, fault: fault.clone() });
         }
+        // Closing blocks, so it must not be left to an async task that holds the command last.
+        self.close_input();
     }
 
     fn tell(&self, news: &News) {

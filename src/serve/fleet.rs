@@ -14,10 +14,11 @@ use super::commands::Commands;
 use super::kernel::Kernel;
 use super::refusal::sandbox_not_found;
 use super::templates::Ready;
-use super::{files, kernel, lock};
+use super::{files, kernel};
 use crate::error::{Result, error};
 use crate::sandbox::{Limits, Network, Process, Session, Spec, interpreters};
 use crate::text::random_hex;
+use crate::workers::{Turns, lock};
 
 pub type Variables = BTreeMap<String, String>;
 
@@ -29,6 +30,8 @@ pub struct Fleet {
     places: Arc<Semaphore>,
     running: Mutex<BTreeMap<String, Arc<Hosted>>>,
     closing: AtomicBool,
+    /// By idempotency key, so that a retry waits for the request that it repeats.
+    creations: Turns<String>,
 }
 
 /// What a client asked for, checked.
@@ -61,10 +64,17 @@ pub struct Hosted {
 impl Fleet {
     pub fn new(capacity: usize) -> Self {
         let places = Semaphore::new(capacity).into();
-        Self { capacity, places, running: Mutex::default(), closing: false.into() }
+        Self {
+            capacity,
+            places,
+            running: Mutex::default(),
+            closing: false.into(),
+            creations: Turns::default(),
+        }
     }
 
     pub fn create(&self, order: Order, ready: &Ready, rate: u32) -> Result<Arc<Hosted>> {
+        let _turn = order.idempotency_key.clone().map(|key| self.creations.take(key));
         let is_repeat = |hosted: &Arc<Hosted>| {
             order.idempotency_key.is_some() && hosted.order.idempotency_key == order.idempotency_key
         };

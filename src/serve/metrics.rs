@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use super::lock;
 use crate::error::ErrorKind;
+use crate::workers::lock;
 
 #[derive(Clone, Default)]
 pub struct ErrorCounts(Arc<Mutex<BTreeMap<ErrorKind, u64>>>);

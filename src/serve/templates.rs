@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use super::lock;
 use crate::error::{Context, Result, error};
 use crate::image::{Config, Image};
 use crate::sandbox::{Keep, Launcher, Runner, Template};
+use crate::workers::lock;
 use crate::{progress, text};
 
 type Resolve = dyn Fn(&Template) -> Result<Image> + Send + Sync;

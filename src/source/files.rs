@@ -9,6 +9,7 @@ use crate::path::ImagePath;
 use crate::recipe::Fragment;
 use crate::recipe::document::Files;
 use crate::store::Store;
+use crate::transport::is_layout;
 use crate::tree::{Entry, Globs, Origin, Scan, Tree, View, find};
 
 /// `packages` is what `concatenate` reads from.
@@ -65,14 +66,9 @@ fn scan(from: &Path, files: &Files, origin: &Arc<Origin>, store: &Store) -> Resu
         let on_host = real.join(path);
         excluded.matches(path.as_os_str().as_bytes())
             || store.is_at(&on_host)
-            || (on_host != real && is_output(&on_host))
+            || (on_host != real && is_layout(&on_host))
     };
     Scan { origin, verbatim: false, skip: &skip }.read(&real, &to)
-}
-
-/// Whether this is an OCI layout, which an entry of its own can still copy.
-pub fn is_output(path: &Path) -> bool {
-    path.join("oci-layout").exists()
 }
 
 fn concatenate(packages: &dyn View, pattern: &str) -> Result<Vec<u8>> {

@@ -1,7 +1,11 @@
 //! `[[git]]`: the files of a repository at one commit.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use url::Url;
 
 use super::Fetcher;
 use crate::digest::Digest;
@@ -9,11 +13,14 @@ use crate::error::{Result, error};
 use crate::layer::Pack;
 use crate::lock::Pin;
 use crate::path::ImagePath;
-use crate::program::{self, without_credentials};
+use crate::program;
 use crate::progress::{self, Task};
 use crate::recipe::Fragment;
 use crate::recipe::document::Git;
+use crate::redact::without_credentials;
+use crate::text::unescape_url;
 use crate::tree::{Ecosystem, Entry, Origin, Package, Scan, Tree};
+use crate::variables::variable;
 
 const SUPPLY: &str = "install git";
 
@@ -46,7 +53,7 @@ impl Repository {
     }
 
     pub fn tree(&self, fetcher: Fetcher) -> Result<Tree> {
-        let key = Digest::of_json(&("git", &self.commit, self.entry.checkout));
+        let key = Digest::of_json(&("git-2", &self.commit, self.entry.checkout));
         let pack = match Pack::cached(fetcher.store(), &key) {
             Some(pack) => pack,
             None => self.download(fetcher, &key)?,
@@ -123,6 +130,11 @@ impl Repository {
         }
         for path in [work.join(".git/shallow"), made.join("shallow"), made.join("HEAD")] {
             fs_err::write(path, format!("{}\n", self.commit))?;
+        }
+
+        // A server that would not hand out one commit has sent every branch.
+        for name in git(&self.url, work, &["for-each-ref", "--format=%(refname)"])?.lines() {
+            git(&self.url, work, &["update-ref", "-d", name])?;
         }
 
         let (pack, index) = (made.join("objects/pack/pack"), made.join("index"));
@@ -207,7 +219,7 @@ fn git(url: &str, directory: &Path, arguments: &[&str]) -> Result<String> {
         ("pack.indexVersion", "2"),
     ];
     settings.extend(fixed.map(|(key, value)| (key.to_owned(), value.to_owned())));
-    settings.extend(authorization(url));
+    settings.extend(authorizations([url]));
 
     let mut command = Command::new("git");
     configure(command.current_dir(directory).args(arguments), settings);
@@ -221,7 +233,7 @@ pub fn configure(command: &mut Command, settings: Vec<(String, String)>) {
         command.env_remove(inherited);
     }
     let given: usize =
-        super::variable("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
+        variable("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
     command.env("GIT_CONFIG_COUNT", (given + settings.len()).to_string());
     for (index, (key, value)) in (given..).zip(settings) {
         command
@@ -230,20 +242,23 @@ pub fn configure(command: &mut Command, settings: Vec<(String, String)>) {
     }
 }
 
-/// git would hand a URL to its helper on the command line, so credentials go as a header.
-pub fn authorization(url: &str) -> Option<(String, String)> {
-    use base64::Engine;
-    let url = url::Url::parse(url)
-        .ok()
-        .filter(|it| it.scheme().starts_with("http") && !it.username().is_empty())?;
-    let pair = crate::text::unescape_url(&format!(
-        "{}:{}",
-        url.username(),
-        url.password().unwrap_or_default()
-    ));
-    let header =
-        format!("Authorization: Basic {}", base64::engine::general_purpose::STANDARD.encode(pair));
-    Some((format!("http.{}.extraHeader", url.origin().ascii_serialization()), header))
+/// git would hand a URL to its helper on the command line, so credentials go as headers. A host
+/// must get just one: where its repositories differ in theirs, each header is for one path.
+pub fn authorizations<'a>(urls: impl IntoIterator<Item = &'a str>) -> Vec<(String, String)> {
+    let logins: Vec<(Url, String)> = urls.into_iter().filter_map(login).collect();
+    let setting = |(url, header): &(Url, String)| {
+        let differs = logins.iter().any(|it| it.0.origin() == url.origin() && it.1 != *header);
+        let path = if differs { url.path().split('@').next().unwrap_or_default() } else { "" };
+        (format!("http.{}{path}.extraHeader", url.origin().ascii_serialization()), header.clone())
+    };
+    logins.iter().map(setting).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+fn login(url: &str) -> Option<(Url, String)> {
+    let url = Url::parse(url).ok()?;
+    let pair = unescape_url(&format!("{}:{}", url.username(), url.password().unwrap_or_default()));
+    let header = format!("Authorization: Basic {}", BASE64_STANDARD.encode(pair));
+    (url.scheme().starts_with("http") && !url.username().is_empty()).then_some((url, header))
 }
 
 fn name(entry: &Git) -> String {
@@ -253,4 +268,24 @@ fn name(entry: &Git) -> String {
 
 fn is_commit(text: &str) -> bool {
     text.len() == 40 && text.chars().all(|c| c.is_ascii_hexdigit())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_repository_gets_two_authorization_headers() {
+        let keys = |urls: [&str; 2]| -> Vec<String> {
+            authorizations(urls).into_iter().map(|(key, _)| key).collect()
+        };
+        assert_eq!(
+            keys(["https://t@git.test/a@v1", "https://t@git.test/b"]),
+            ["http.https://git.test.extraHeader"]
+        );
+        assert_eq!(
+            keys(["https://t@git.test/a@v1", "https://u@git.test/b"]),
+            ["http.https://git.test/a.extraHeader", "http.https://git.test/b.extraHeader"]
+        );
+    }
 }

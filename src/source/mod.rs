@@ -54,8 +54,3 @@ impl Environment {
         Self { name, table, tree: Tree::default(), commands: Vec::new() }
     }
 }
-
-/// A variable of the environment, unless it is unset or empty.
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}

@@ -19,7 +19,7 @@ use crate::staging::StagedFile;
 pub(super) const SEALS: &str = "seals-1";
 
 /// Nothing is synced to disk, so a power cut can leave a sealed blob without its bytes.
-static BOOT: LazyLock<String> = LazyLock::new(|| {
+pub(super) static BOOT: LazyLock<String> = LazyLock::new(|| {
     std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default()
 });
 
@@ -53,7 +53,10 @@ impl Store {
         if self.record(SEALS, digest).as_ref() != Some(&seal) {
             if Digest::of_reader(&file).ok()? != *digest {
                 progress::warn(format_args!("the cache's copy of {digest} was corrupt"));
-                let _ = std::fs::remove_file(&path);
+                // Another command may have put a good copy there meanwhile.
+                if path.metadata().is_ok_and(|now| Stamp::of(&now) == seal.stamp) {
+                    let _ = std::fs::remove_file(&path);
+                }
                 return None;
             }
             // Unsealed, the blob is merely hashed again next time.

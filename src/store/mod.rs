@@ -20,6 +20,7 @@ use crate::digest::Digest;
 use crate::error::{Error, Result, error};
 use crate::progress;
 use crate::staging::{self, StagedDir};
+use crate::variables::path_in;
 
 /// The cache's format. Another format lives in another directory beside this one.
 const FORMAT: &str = "v1";
@@ -37,8 +38,8 @@ impl Store {
     }
 
     pub fn at(location: &Path) -> Result<Self> {
-        let root = std::path::absolute(location)?.join(FORMAT);
-        let lock = open_lock(&root)?;
+        let lock = open_lock(&location.join(FORMAT))?;
+        let root = fs_err::canonicalize(location)?.join(FORMAT);
         if lock.try_lock_shared().is_err() {
             progress::note("waiting for the cache to be pruned");
             lock.lock_shared()?;
@@ -49,7 +50,7 @@ impl Store {
         Ok(store)
     }
 
-    /// Whether `path` is the directory that holds this cache.
+    /// Whether the canonical `path` is the directory that holds this cache.
     pub fn is_at(&self, path: &Path) -> bool {
         self.root.parent() == Some(path)
     }
@@ -74,6 +75,22 @@ impl Store {
         mark_used(&lock);
         Ok(StateDir { path, _lock: lock })
     }
+
+    /// A [`state`](Self::state) for files that are never checked. A power cut can leave them
+    /// without their bytes, so it starts empty after each boot.
+    pub fn state_of_this_boot(&self, bucket: &str, key: &Digest) -> Result<StateDir> {
+        let state = self.state(bucket, key)?;
+        let marker = state.path.join("boot");
+        if !std::fs::read_to_string(&marker).is_ok_and(|boot| boot == *blobs::BOOT) {
+            let doomed = self.scratch()?;
+            for entry in fs_err::read_dir(&state.path)? {
+                let entry = entry?;
+                fs_err::rename(entry.path(), doomed.join(entry.file_name()))?;
+            }
+            fs_err::write(marker, &*blobs::BOOT)?;
+        }
+        Ok(state)
+    }
 }
 
 pub struct StateDir {
@@ -82,9 +99,8 @@ pub struct StateDir {
 }
 
 pub fn location() -> Result<PathBuf> {
-    let set = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    set("OHPACK_CACHE_DIR")
-        .or_else(|| Some(set("XDG_CACHE_HOME")?.join("ohpack")))
+    path_in("OHPACK_CACHE_DIR")
+        .or_else(|| Some(path_in("XDG_CACHE_HOME")?.join("ohpack")))
         .or_else(|| Some(std::env::home_dir()?.join(".cache/ohpack")))
         .ok_or_else(|| error!(Io, "there is no home directory to keep the cache in"))
         .map_err(unusable)
@@ -102,4 +118,29 @@ fn mark_used(file: &File) {
 
 fn unusable(cause: impl Into<Error>) -> Error {
     cause.into().help("set OHPACK_CACHE_DIR to a directory that you can write to, with room in it")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unchecked_state_lasts_until_the_next_boot() {
+        let directory = tempfile::tempdir().unwrap();
+        let store = Store::at(directory.path()).unwrap();
+        let open = || store.state_of_this_boot("bucket", &Digest::of("")).unwrap().path;
+        std::fs::create_dir(open().join("root")).unwrap();
+        assert!(open().join("root").exists());
+
+        std::fs::write(open().join("boot"), "another").unwrap();
+        assert!(!open().join("root").exists());
+    }
+
+    #[test]
+    fn the_cache_is_known_through_a_symlink() {
+        let directory = tempfile::tempdir().unwrap();
+        let real = directory.path().canonicalize().unwrap();
+        std::os::unix::fs::symlink(&real, real.join("link")).unwrap();
+        assert!(Store::at(&real.join("link/cache")).unwrap().is_at(&real.join("cache")));
+    }
 }

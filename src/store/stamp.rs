@@ -27,6 +27,14 @@ impl Stamp {
         }
     }
 
+    /// Whether the file has not been written to since this stamp. Making or removing a hard link
+    /// moves the change time too, so that time says nothing of a file with several names.
+    pub fn still_holds(&self, metadata: &Metadata) -> bool {
+        let now = Self::of(metadata);
+        let changed = if metadata.nlink() > 1 { self.changed } else { now.changed };
+        *self == Self { changed, ..now }
+    }
+
     /// Waits until the file system's clock has moved past this stamp. Until then a second write
     /// could leave the stamp as it is.
     pub fn settle(&self) {

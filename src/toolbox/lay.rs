@@ -55,7 +55,7 @@ impl Toolbox {
         let on_scratch = older.as_ref().map_or(base.layers.is_empty(), |it| it.on_scratch);
         let buried = older.as_ref().and_then(|older| buried_warning(older, base));
 
-        let base = take_off(base)?;
+        let base = older.map_or_else(|| base.clone(), |older| take_off(&older, base));
         let Fitting { layers: fitted, mut notes, redirected } =
             self.fit_to(&base, on_scratch, writer)?;
         let room = MAX_LAYERS.saturating_sub(base.layers.len() + fitted.len());
@@ -210,8 +210,7 @@ fn buried_warning(older: &Label, image: &Image) -> Option<String> {
 }
 
 /// The image without its toolbox. Layers and settings that were added after it stay.
-fn take_off(image: &Image) -> Result<Image> {
-    let Some(label) = Label::read(&image.config)? else { return Ok(image.clone()) };
+fn take_off(label: &Label, image: &Image) -> Image {
     let mut layers = image.layers.clone();
     let mut history = image.config.history(layers.len());
 
@@ -229,5 +228,5 @@ fn take_off(image: &Image) -> Result<Image> {
     let mut config = image.config.clone();
     config.set("history", history);
     configure::undo(&label.replaced, &mut config);
-    Ok(Image::assemble(config, layers, Annotations::new()))
+    Image::assemble(config, layers, Annotations::new())
 }

@@ -24,6 +24,10 @@ const FULL_NAME: &str = "io.containerd.image.name";
 /// The time that blobs are given, so that one written to since stands out and is checked.
 const UNTOUCHED: SystemTime = SystemTime::UNIX_EPOCH;
 
+pub fn is_layout(path: &Path) -> bool {
+    path.join(MARKER.0).exists()
+}
+
 pub fn blob_path(digest: &Digest) -> String {
     format!("blobs/sha256/{}", digest.hex())
 }
@@ -138,20 +142,19 @@ pub fn index_with(previous: Option<Value>, root: &Descriptor, tags: &[String]) -
 }
 
 pub fn write(artifact: &Artifact, path: &Path, tags: &[String]) -> Result<()> {
-    let is_layout = || path.join(MARKER.0).exists();
     if !path.exists() {
         let staged = StagedDir::beside(path)?;
         add(artifact, staged.path(), tags)?;
         match staged.publish(path) {
             // Another build made the layout first, so ours joins it.
-            Err(_) if is_layout() => {}
+            Err(_) if is_layout(path) => {}
             published => return Ok(published?),
         }
     }
 
     staging::sweep_beside(path);
     let mut present = fs_err::read_dir(path)?.flatten();
-    if present.any(|entry| !staging::is_staging_name(&entry.file_name())) && !is_layout() {
+    if present.any(|entry| !staging::is_staging_name(&entry.file_name())) && !is_layout(path) {
         return Err(error!(Usage, "this directory holds other files and is not an OCI layout")
             .help("choose a new or empty directory"));
     }

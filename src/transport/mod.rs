@@ -8,6 +8,8 @@ mod reference;
 pub mod registry;
 mod rootfs;
 
+pub use daemon::load as load_into_engine;
+pub use layout::is_layout;
 pub use reference::ImageRef;
 
 use crate::engine::Engine;
@@ -76,5 +78,3 @@ impl Transports {
         daemon::load(&Engine::connect()?, artifact, names, &self.store)
     }
 }
-
-pub use daemon::load as load_into_engine;

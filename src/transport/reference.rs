@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use super::layout::is_layout;
 use crate::error::{Error, Result, error};
 use crate::image::Name;
 
@@ -63,7 +64,7 @@ impl ImageRef {
         let path = text.split(':').next().unwrap_or(text);
         if path.ends_with(".tar") {
             format!("docker-archive:{text}").parse()
-        } else if looks_like_path(text) || Path::new(path).join("oci-layout").exists() {
+        } else if looks_like_path(text) || is_layout(Path::new(path)) {
             format!("oci:{text}").parse()
         } else {
             text.parse()
@@ -74,7 +75,7 @@ impl ImageRef {
     /// if there is a folder called `alpine`.
     fn by_content(text: &str, (path, tag): (PathBuf, Option<String>)) -> Result<Self> {
         let is_root = ["bin", "etc", "usr"].iter().any(|name| path.join(name).exists());
-        if path.join("oci-layout").exists() {
+        if is_layout(&path) {
             Ok(Self::Layout { path, tag })
         } else if path.is_file() {
             Ok(Self::DockerArchive { path, tag })

@@ -115,7 +115,7 @@ impl Content {
                 let file = fs_err::File::open(&**path)?.into_file();
                 let copied =
                     self.copy_chunks(length, writer, |chunk, at| file.read_exact_at(chunk, at));
-                if Stamp::of(&file.metadata()?) != *stamp {
+                if !stamp.still_holds(&file.metadata()?) {
                     return Err(error!(Io, "{} changed during the build", path.display())
                         .help("build again once nothing is writing to it"));
                 }
@@ -222,5 +222,19 @@ mod tests {
         let patch = Patch { offset: CHUNK - 2, bytes: b"abcd".to_vec() };
         let content = Content::from(vec![0; 2 * CHUNK as usize]).patched([patch]);
         assert_eq!(&content.bytes().unwrap()[CHUNK as usize - 3..][..6], b"\0abcd\0");
+    }
+
+    #[test]
+    fn a_new_hard_link_is_no_change_but_a_write_is() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("file");
+        std::fs::write(&path, "one").unwrap();
+        let content = Content::on_host(&path, &path.metadata().unwrap());
+
+        std::fs::hard_link(&path, directory.path().join("link")).unwrap();
+        assert_eq!(content.head(3).unwrap(), b"one");
+
+        std::fs::write(&path, "two").unwrap();
+        assert!(content.head(3).unwrap_err().to_string().contains("changed during the build"));
     }
 }

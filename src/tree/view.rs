@@ -1,14 +1,15 @@
 //! A root file system that can be asked about single paths, without having been read whole.
 
 use std::ffi::OsStr;
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Entry, Origin, Scan, Tree, read_host_entry};
 use crate::path::ImagePath;
 
-/// Paths are taken as they stand: only [`follow`](Self::follow) goes through symlinks.
+/// Paths are taken as they stand: only [`trace`](Self::trace) goes through symlinks.
 pub trait View {
     fn entry(&self, path: &ImagePath) -> Option<Entry>;
 
@@ -92,7 +93,13 @@ impl View for HostRoot {
     }
 
     fn below(&self, directory: &ImagePath) -> Vec<(ImagePath, Entry)> {
-        let scan = Scan { origin: &self.origin, verbatim: false, skip: &|_| false };
-        scan.read(&self.on_host(directory), directory).unwrap_or_default().below(directory)
+        let top = self.on_host(directory);
+        let is_closed = |path: &Path| {
+            top.join(path)
+                .read_dir()
+                .is_err_and(|fault| fault.kind() == ErrorKind::PermissionDenied)
+        };
+        let scan = Scan { origin: &self.origin, verbatim: false, skip: &is_closed };
+        scan.read(&top, directory).unwrap_or_default().below(directory)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bollard::query_parameters::UploadToContainerOptions;
 use bytes::Bytes;
@@ -11,13 +11,20 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::command::Script;
 use super::token::{self, Token};
-use super::{HOME, ROOT, USER, Workspace, mounts};
+use super::{HOME, ROOT, USER, Workspace, mounts, settings};
 use crate::error::Result;
 use crate::{progress, text};
 
-/// What is mounted instead, what the image brings itself, and where logins to git hosts are kept.
-const LEFT_OUT: [&str; 5] =
-    ["codex_secrets", "codex-kit", "zsh", "gh/hosts.yml", "git/credentials"];
+/// What is mounted instead, what the image brings itself, and where logins to git hosts and
+/// registries are kept.
+const LEFT_OUT: [&str; 6] = [
+    "codex_secrets",
+    "codex-kit",
+    "zsh",
+    "gh/hosts.yml",
+    "git/credentials",
+    "containers/auth.json",
+];
 
 /// Anything larger is some program's cache or database, and no setting.
 const MAX_FILE: u64 = 10_000_000;
@@ -43,7 +50,9 @@ impl Workspace<'_> {
 /// Follows links, since their targets will not be there in the workspace.
 fn pack(source: &Path, token: Option<&Token>) -> Result<File> {
     let mut archive = tar::Builder::new(BufWriter::new(tempfile::tempfile()?));
-    let is_wanted = |entry: &DirEntry| !LEFT_OUT.iter().any(|out| entry.path() == source.join(out));
+    let mut left_out = LEFT_OUT.map(|it| source.join(it)).to_vec();
+    left_out.extend(settings::variable(mounts::SECRETS).map(PathBuf::from));
+    let is_wanted = |entry: &DirEntry| !left_out.iter().any(|it| it == entry.path());
 
     for entry in WalkDir::new(source).follow_links(true).into_iter().filter_entry(is_wanted) {
         let read = entry.map_err(io::Error::other).and_then(|entry| {

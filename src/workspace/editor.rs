@@ -37,7 +37,9 @@ impl Workspace<'_> {
 
         let offered = text::random_hex::<24>()?;
         let script = Script::new(include_str!("scripts/editor.sh")).args([STATE]).args([PORT]);
-        let started = self.run_with_input(script, &format!("{offered}\n"))?;
+        let _deferral = self.host.signals.defer();
+        let started = self.run_with_input(script, &format!("{offered}\n"));
+        let started = started.inspect_err(|_| self.abandon_editor(&offered))?;
         if started.status == NOT_INSTALLED {
             return Err(error!(MissingProgram, "the image of {} has no editor", self.name)
                 .help("use the workspace image, or a toolbox with the tool openvscode-server"));
@@ -54,6 +56,13 @@ impl Workspace<'_> {
         let wait = r#"trap 'kill -TERM "-$0"' HUP INT QUIT TERM
             while kill -0 "$0" 2>/dev/null; do sleep 1 & wait $!; done; exit 0"#;
         self.session(USER, None, &["/bin/sh", "-c", wait, &editor.pid])
+    }
+
+    /// Ends an editor that is still starting, if it is the one that was given `token`.
+    fn abandon_editor(&self, token: &str) {
+        let stop =
+            r#"read -r token; [ "$token" = "$(cat "$1/token")" ] && kill -TERM "-$(cat "$1/pid")""#;
+        let _ = self.run_with_input(Script::new(stop).args([STATE]), &format!("{token}\n"));
     }
 
     fn published_port(&self) -> Result<String> {

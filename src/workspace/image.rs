@@ -15,6 +15,7 @@ use crate::layer::LayerWriter;
 use crate::progress::Task;
 use crate::recipe::{Account, FitTime};
 use crate::toolbox::{Spec, Toolbox};
+use crate::transport::registry::{self, Keyring};
 use crate::transport::{self, ImageRef, Transports};
 
 /// What `images/workspace` is loaded as. A published launcher sets `CODEX_ENV_IMAGE` instead.
@@ -150,12 +151,12 @@ fn for_workspaces(mut toolbox: Toolbox) -> Toolbox {
 
 /// The engine has no logins of its own: each client sends what `docker login` stored.
 fn credentials(name: &Name) -> Option<DockerCredentials> {
-    let server = &name.repository.registry;
-    let mut login = DockerCredentials { serveraddress: Some(server.clone()), ..Default::default() };
-    match docker_credential::get_credential(server).ok()? {
-        DockerCredential::IdentityToken(token) => login.identitytoken = Some(token),
+    let serveraddress = Some(registry::server_name(&name.repository));
+    let mut login = DockerCredentials { serveraddress, ..Default::default() };
+    match &Keyring::default().login(&name.repository).ok()??.secret {
+        DockerCredential::IdentityToken(token) => login.identitytoken = Some(token.clone()),
         DockerCredential::UsernamePassword(user, password) => {
-            (login.username, login.password) = (Some(user), Some(password));
+            (login.username, login.password) = (Some(user.clone()), Some(password.clone()));
         }
     }
     Some(login)

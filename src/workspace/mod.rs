@@ -135,21 +135,37 @@ impl Workspace<'_> {
         &self.host.engine
     }
 
-    /// Makes sure that the container runs, and says whether it had been stopped.
-    fn start(&self) -> Result<bool> {
+    /// Makes sure that the container runs, and returns the state that it was in.
+    fn start(&self) -> Result<State> {
         let Engine { docker, .. } = self.engine();
         let start = async {
             let state = docker.inspect_container(&self.id, None).await?.state.unwrap_or_default();
             if state.paused == Some(true) {
-                docker.unpause_container(&self.id).await.map(|()| false)
+                docker.unpause_container(&self.id).await.map(|()| State::Paused)
             } else if state.running == Some(true) {
-                Ok(false)
+                Ok(State::Running)
             } else {
-                docker.start_container(&self.id, None).await.map(|()| true)
+                docker.start_container(&self.id, None).await.map(|()| State::Stopped)
             }
         };
         self.engine().block_on(start).context(|| format!("starting {}", self.name))
     }
+
+    /// Undoes [`start`](Self::start). If that fails, the container merely runs on.
+    fn return_to(&self, state: State) {
+        let (engine, docker) = (self.engine(), &self.engine().docker);
+        let _ = match state {
+            State::Running => Ok(()),
+            State::Paused => engine.block_on(docker.pause_container(&self.id)),
+            State::Stopped => engine.block_on(docker.stop_container(&self.id, None)),
+        };
+    }
+}
+
+enum State {
+    Running,
+    Paused,
+    Stopped,
 }
 
 /// Turns the engine's "no such thing" into `None`.

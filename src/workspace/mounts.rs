@@ -14,6 +14,7 @@ use crate::error::{Result, error};
 use crate::progress;
 
 pub const CONFIG: &str = "/home/codex/.config";
+pub const SECRETS: &str = "CODEX_SECRET_DIR_HOST";
 
 struct Kind {
     variable: &'static str,
@@ -25,7 +26,7 @@ struct Kind {
 
 const KINDS: [Kind; 3] = [
     Kind {
-        variable: "CODEX_SECRET_DIR_HOST",
+        variable: SECRETS,
         default: Some(".config/codex_secrets"),
         target: "/home/codex/codex_secrets",
         read_only: false,

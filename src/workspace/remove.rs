@@ -18,14 +18,18 @@ impl Workspaces {
         }
         prompt::confirm(agreed)?;
 
-        // Stopping half way would leave volumes that no container leads to.
+        // Stopping within a workspace would leave volumes that no container leads to.
         let _deferral = self.signals.defer();
-        let mut failures = doomed.iter().filter_map(|workspace| workspace.destroy().err());
-        let Some(first) = failures.next() else {
-            return Ok(doomed.iter().map(|workspace| workspace.name.clone()).collect());
-        };
-        failures.for_each(|fault| progress::warn(fault.describe()));
-        Err(first)
+        let mut first_failure = None;
+        for workspace in &doomed {
+            self.signals.check().context(|| format!("before removing {}", workspace.name))?;
+            match workspace.destroy() {
+                Err(fault) if first_failure.is_some() => progress::warn(fault.describe()),
+                Err(fault) => first_failure = Some(fault),
+                Ok(()) => {}
+            }
+        }
+        first_failure.map_or(Ok(doomed.into_iter().map(|workspace| workspace.name).collect()), Err)
     }
 
     fn select(&self, name: Option<&str>) -> Result<Vec<Workspace<'_>>> {
@@ -75,11 +79,9 @@ impl Workspace<'_> {
 
     /// Leaves the container as it was, in case the answer is no.
     fn look_inside(&self) -> Result<String> {
-        let was_stopped = self.start()?;
+        let earlier = self.start()?;
         let unsaved = self.unsaved_anywhere();
-        if was_stopped {
-            let _ = self.engine().block_on(self.engine().docker.stop_container(&self.id, None));
-        }
+        self.return_to(earlier);
         unsaved
     }
 

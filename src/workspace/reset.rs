@@ -64,7 +64,7 @@ impl Workspace<'_> {
     /// Resets every checkout that it can, and fails if there was one that it could not.
     pub fn reset(&self, scope: &Scope, to: &RemoteRef, agreed: bool) -> Result<Vec<Reset>> {
         let token = Token::find(&settings::git_host()?)?;
-        self.start()?;
+        let earlier = self.start()?;
         let checkouts = self.checkouts_in(scope)?;
         if checkouts.is_empty() {
             progress::warn(format_args!(
@@ -78,7 +78,7 @@ impl Workspace<'_> {
             let unsaved = self.unsaved_in(std::slice::from_ref(path), owner)?;
             progress::print(&format!("This will reset {path} in {} to {to}\n{unsaved}", self.name));
         }
-        prompt::confirm(agreed)?;
+        prompt::confirm(agreed).inspect_err(|_| self.return_to(earlier))?;
 
         let (mut done, mut failed) = (Vec::new(), Vec::new());
         for checkout in &checkouts {

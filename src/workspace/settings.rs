@@ -1,4 +1,4 @@
-//! The environment variables that steer workspaces. An empty one counts as unset.
+//! The environment variables that steer workspaces. A blank one counts as unset.
 
 use std::str::FromStr;
 

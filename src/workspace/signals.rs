@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use tokio::sync::{Mutex, mpsc};
 
-use crate::error::Result;
+use crate::error::{Result, error};
 
 pub struct Signals {
     deferred: Arc<AtomicBool>,
@@ -38,6 +38,14 @@ impl Signals {
     pub fn defer(&self) -> Deferral<'_> {
         self.deferred.store(true, Ordering::SeqCst);
         Deferral(&self.deferred)
+    }
+
+    /// Fails if a signal has been deferred.
+    pub fn check(&self) -> Result<()> {
+        match self.caught.blocking_lock().try_recv() {
+            Ok(_) => Err(error!(Interrupted, "interrupted")),
+            Err(_) => Ok(()),
+        }
     }
 
     pub async fn next(&self) -> i32 {

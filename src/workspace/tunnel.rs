@@ -11,7 +11,7 @@ const ARGUMENTS: [&str; 3] = ["tunnel", "--accept-server-license-terms", "--name
 const LOG: &str = "/home/codex/.codex-env/logs/code-tunnel.log";
 
 /// Long enough for a `code` that cannot run to have said so.
-const SETTLING: Duration = Duration::from_secs(1);
+const SETTLING: Duration = Duration::from_secs(2);
 
 impl TunnelName {
     pub fn from_environment() -> Result<Option<Self>> {

@@ -51,7 +51,7 @@ try() {
         result=FAIL
         tail -n 8 "$logs/$name.log" >&2
     fi
-    sizes=$(sed -n 's/^apt: \(.*\) bundled, \(.*\) of it .* tree of \(.*\)/\1 | \2 | \3/p' "$logs/$name.log")
+    sizes=$(sed -n 's/^apt: \(.*\) bundled; .* gave \(.*\) of their \(.*\)/\1 | \2 | \3/p' "$logs/$name.log")
     echo "| $name | $result | ${sizes:-| |} | $(grep -c '^warning' "$logs/$name.log") |"
     [[ $result == pass ]]
 }

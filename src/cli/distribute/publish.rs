@@ -19,6 +19,9 @@ const EXAMPLES: &str = "Examples:
 
 The tags are sha-<commit>, the version if the commit has a tag such as v1.2.0, and latest.";
 
+const FOR_BUILDING: [&str; 9] =
+    ["recipe", "base", "platform", "tag", "revision", "sign", "key", "check", "RecipeArgs"];
+
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -29,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", value_parser = parse_repository)]
     repo: Repository,
     /// Build nothing, and move `latest` to this digest
-    #[arg(long, value_name = "DIGEST", conflicts_with_all = ["tag", "sign", "key", "check"])]
+    #[arg(long, value_name = "DIGEST", conflicts_with_all = FOR_BUILDING)]
     promote: Option<Digest>,
     /// Use this base in place of the recipe's
     #[arg(long, value_name = "REF")]

@@ -13,6 +13,7 @@ use crate::sandbox::{Runner, Template};
 use crate::serve::{Server, Settings, Templates};
 use crate::text;
 use crate::text::random_hex;
+use crate::variables::variable;
 
 const DEFAULT_MEMORY_MB: u64 = 1024;
 
@@ -54,7 +55,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let given_key = std::env::var("E2B_API_KEY").ok().filter(|key| !key.is_empty());
+        let given_key = variable("E2B_API_KEY");
         let new_key = given_key.is_none().then(random_hex::<20>).transpose()?;
         let new_key = new_key.map(|hex| format!("e2b_{hex}"));
 

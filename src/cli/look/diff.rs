@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use super::{Context, conclude};
-use crate::error::{Result, error};
+use crate::error::{Context as _, Result, error};
 use crate::inspect::Surveyed;
 use crate::inspect::diff::Diff;
 use crate::platform::Platform;
@@ -40,16 +40,18 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context, transports: &Transports) -> Result<ExitCode> {
-        let (old, new) = (self.before.parse()?, self.after.parse()?);
-        let open = |reference| transports.image(reference, self.platform.as_ref());
-        let (before, after) = (open(&old)?, open(&new)?);
+        let open = |text: &str| -> Result<_> {
+            let opened = transports.open(&text.parse()?)?;
+            Ok((opened.image(self.platform.as_ref()).context(|| text)?, opened))
+        };
+        let ((before, old), (after, new)) = (open(&self.before)?, open(&self.after)?);
 
         // One after the other, so that a layer of both is read once.
         let before = Surveyed::new(before, &transports.store)?;
         let after = Surveyed::new(after, &transports.store)?;
         let mut diff = Diff::between(&before, &after, self.times)?;
         if diff.identical && self.platform.is_none() {
-            diff.compare_indexes(&transports.open(&old)?, &transports.open(&new)?);
+            diff.compare_indexes(&old, &new);
         }
 
         let failure =

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::Context;
 use crate::error::Result;
-use crate::text;
+use crate::report::table::{self, Align};
 use crate::workspace::{Summary, Workspaces};
 
 #[derive(clap::Args)]
@@ -28,18 +28,9 @@ impl Args {
 }
 
 fn write_table(out: &mut dyn Write, workspaces: &[Summary]) -> io::Result<()> {
-    let mut rows = vec![["NAME", "STATE", "REPO", "IMAGE", "CREATED"].map(text::printable)];
+    let mut rows = vec![["NAME", "STATE", "REPO", "IMAGE", "CREATED"]];
     for Summary { name, state, repo, image, created_at } in workspaces {
-        let repo = repo.as_deref().unwrap_or("-");
-        rows.push([name, state, repo, image, created_at].map(text::printable));
+        rows.push([name, state, repo.as_deref().unwrap_or("-"), image, created_at]);
     }
-
-    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
-    for [cells @ .., last] in &rows {
-        for (column, cell) in cells.iter().enumerate() {
-            write!(out, "{cell:0$}  ", width(column))?;
-        }
-        writeln!(out, "{last}")?;
-    }
-    Ok(())
+    table::write(out, "", [Align::Left; 5], rows.into_iter().map(|row| row.map(str::to_owned)))
 }

@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use super::{Cli, Context, GlobalArgs};
-use crate::error::Result;
+use crate::error::{Result, error};
 
 const LAUNCHER: &str = "codex-workspace";
 
@@ -77,6 +77,9 @@ impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let Self::Workspace(action) = self;
         match action {
+            Action::Create(_) | Action::Reset(_) if context.offline => {
+                return Err(error!(Usage, "this pulls and fetches, which --offline rules out"));
+            }
             Action::Create(args) => args.run(context)?,
             Action::Ls(args) => args.run(context)?,
             Action::Rm(args) => args.run(context)?,

@@ -53,12 +53,14 @@ pub fn save(path: &Path, page: &str) -> Result<()> {
 }
 
 fn is_page(path: &Path) -> Result<bool> {
+    const DOCTYPE: &[u8] = b"<!doctype html";
     if !path.is_file() {
         return Ok(false);
     }
     let mut head = Vec::new();
-    fs_err::File::open(path)?.take(1).read_to_end(&mut head)?;
-    Ok(matches!(head[..], [] | [b'<']) || path.extension().is_some_and(|end| end == "html"))
+    fs_err::File::open(path)?.take(DOCTYPE.len() as u64).read_to_end(&mut head)?;
+    let starts_as_one = head.is_empty() || head.eq_ignore_ascii_case(DOCTYPE);
+    Ok(starts_as_one || path.extension().is_some_and(|end| end == "html"))
 }
 
 /// The policy lets this one script run, and lets nothing load.

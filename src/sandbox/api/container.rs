@@ -20,7 +20,7 @@ use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::layer::{Kind, read_entries};
 use crate::path::ImagePath;
-use crate::sandbox::backend::{Running, Sandbox, Usage};
+use crate::sandbox::backend::{self, Running, Sandbox, Usage};
 use crate::sandbox::output::OutputFolder;
 use crate::sandbox::slot::{Holder, Slot};
 use crate::sandbox::spec::{OUTPUT_DIRECTORY, Process, Spec};
@@ -133,11 +133,14 @@ impl Sandbox for Container {
         let chunks = self.engine.docker.download_from_container(&self.slot.name, Some(options));
 
         let top = ImagePath::new(OUTPUT_DIRECTORY);
+        let inside = |path: &ImagePath| {
+            path.strip_prefix(&top).filter(|name| !name.is_empty()).map(ImagePath::new)
+        };
         let read = read_entries(Download::new(&self.engine, chunks.boxed()), |listed, contents| {
-            match listed.path.strip_prefix(&top).filter(|name| !name.is_empty()) {
-                Some(name) if listed.kind == Kind::File => {
-                    folder.add(&ImagePath::new(name), listed.size, contents)
-                }
+            let Some(name) = inside(&listed.path) else { return Ok(()) };
+            match &listed.kind {
+                Kind::File => folder.add(&name, listed.size, contents),
+                Kind::HardLink(first) => inside(first).map_or(Ok(()), |it| folder.copy(&it, &name)),
                 _ => Ok(()),
             }
         });
@@ -193,7 +196,7 @@ fn exec_status(engine: &Engine, id: &str) -> Result<i32> {
 fn start_failure(fault: bollard::errors::Error) -> Error {
     match fault {
         bollard::errors::Error::DockerResponseServerError { message, .. } => {
-            error!(StartFailed, "the program could not be started: {message}")
+            backend::start_failure(&message)
         }
         other => other.into(),
     }

@@ -5,7 +5,7 @@ use std::io;
 
 use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount as EngineMount,
-    MountType,
+    MountBindOptions, MountType,
 };
 
 use crate::sandbox::spec::{HOSTNAME, Limits, Mount, Network, OUTPUT_DIRECTORY, Spec};
@@ -61,12 +61,14 @@ fn host_config(spec: &Spec) -> HostConfig {
     }
 }
 
+/// Not recursive: before Docker 25, a mount below a read-only one would stay writable.
 fn bind(mount: &Mount) -> EngineMount {
     EngineMount {
         typ: Some(MountType::BIND),
         source: Some(mount.source.to_string_lossy().into_owned()),
         target: Some(mount.target.to_string()),
         read_only: Some(!mount.writable),
+        bind_options: Some(MountBindOptions { non_recursive: Some(true), ..Default::default() }),
         ..Default::default()
     }
 }

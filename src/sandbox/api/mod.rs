@@ -10,12 +10,13 @@ mod streams;
 use std::sync::Arc;
 
 use bollard::models::SystemInfo;
-use bollard::query_parameters::RemoveImageOptions;
+use bollard::query_parameters::{RemoveImageOptions, TagImageOptions};
 
 pub use container::delete;
 
 use super::backend::{Keep, Launcher, Running, Sandbox};
 use super::spec::{Limits, Spec};
+use crate::digest::Digest;
 use crate::engine::{self, Engine};
 use crate::error::{Result, error};
 use crate::image::{Artifact, Image};
@@ -23,6 +24,7 @@ use crate::platform::{Arch, Platform};
 use crate::store::Store;
 use crate::text::random_hex;
 use crate::transport;
+use crate::variables::variable;
 use container::Container;
 
 /// The name under which images are loaded into the engine.
@@ -38,11 +40,7 @@ pub struct Api {
 
 impl Api {
     pub fn docker(limits: &Limits) -> Result<Self> {
-        Self::connect(
-            "docker",
-            variable("DOCKER_HOST").unwrap_or(engine::DEFAULT_HOST.into()),
-            limits,
-        )
+        Self::connect("docker", engine::docker_host(), limits)
     }
 
     pub fn podman(limits: &Limits) -> Result<Self> {
@@ -95,16 +93,33 @@ impl Api {
             Keep::Cached => format!("{REPOSITORY}:{}", id.hex()),
             Keep::Throwaway => format!("{REPOSITORY}:{}", random_hex::<8>()?),
         };
-        let is_known = |name: &str| self.engine.block_on(self.engine.docker.inspect_image(name));
         let loaded = |image, keep| Loaded { api: self.clone(), image, keep, store: store.clone() };
 
         // Removing a name of ours from an image that was there before could remove the image.
-        if let Some(known) = [id.to_string(), name.clone()].iter().find(|n| is_known(n).is_ok()) {
-            return Ok(Box::new(loaded(known.clone(), Keep::Cached)));
+        if let Some(known) = [name.clone(), id.to_string()].into_iter().find(|it| self.has(it)) {
+            if keep == Keep::Cached && known != name {
+                self.adopt(&id)?;
+            }
+            return Ok(Box::new(loaded(known, Keep::Cached)));
         }
         let artifact = Artifact::new(vec![image.clone()]);
         transport::load_into_engine(&self.engine, &artifact, &[name.parse()?], store)?;
         Ok(Box::new(loaded(name, keep)))
+    }
+
+    fn has(&self, image: &str) -> bool {
+        self.engine.block_on(self.engine.docker.inspect_image(image)).is_ok()
+    }
+
+    /// Gives a lasting name to an image that a check has loaded, and would otherwise remove.
+    fn adopt(&self, id: &Digest) -> Result<()> {
+        let (engine, image) = (&self.engine, id.to_string());
+        let names = engine.block_on(engine.docker.inspect_image(&image))?.repo_tags;
+        if names.into_iter().flatten().any(|name| name.starts_with(REPOSITORY)) {
+            let lasting = TagImageOptions { repo: Some(REPOSITORY.into()), tag: Some(id.hex()) };
+            engine.block_on(engine.docker.tag_image(&image, Some(lasting)))?;
+        }
+        Ok(())
     }
 
     /// Whether a remote engine can emulate is not ours to see, so only a local one is refused.
@@ -143,8 +158,4 @@ impl Drop for Loaded {
             let _ = engine.block_on(removal);
         }
     }
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }

@@ -11,16 +11,16 @@ use futures_util::{Stream as AsyncStream, StreamExt};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 use crate::engine::Engine;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result};
 use crate::sandbox::backend::{self, Event, Running, Stream};
 
 type Chunks<T> = Pin<Box<dyn AsyncStream<Item = Result<T, bollard::errors::Error>> + Send>>;
-type Sink = Pin<Box<dyn AsyncWrite + Send>>;
+type Stdin = Pin<Box<dyn AsyncWrite + Send>>;
 
 /// Relays an attached process's output, and then asks `status` how it ended.
 pub fn relay(
     engine: &Arc<Engine>,
-    input: Sink,
+    input: Stdin,
     mut output: Chunks<LogOutput>,
     status: impl FnOnce(&Engine) -> Result<i32> + Send + 'static,
 ) -> Running {
@@ -42,9 +42,7 @@ pub fn relay(
 
         let exit = status(&engine).and_then(|status| {
             match backend::exec_failure(status, &first_complaint.unwrap_or_default()) {
-                Some(cause) => {
-                    Err(error!(StartFailed, "the program could not be started: {cause}"))
-                }
+                Some(cause) => Err(backend::start_failure(&cause)),
                 None => Ok(status),
             }
         });
@@ -55,7 +53,7 @@ pub fn relay(
 
 struct Input {
     engine: Arc<Engine>,
-    input: Sink,
+    input: Stdin,
 }
 
 impl Write for Input {

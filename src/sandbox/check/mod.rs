@@ -10,6 +10,7 @@ use serde::Serialize;
 pub use trace::{Access, Fate, trace};
 
 use super::backend::Keep;
+use super::interrupt;
 use super::runner::Runner;
 use crate::digest::Digest;
 use crate::error::{Error, ErrorKind, Result, error};
@@ -70,6 +71,8 @@ pub fn check(image: &Image, runner: &Runner, keep: Keep) -> Result<Report> {
     let _task = Task::spinner(format_args!("checking {}", label.spec.name));
 
     let stack = Stack::read(&fitted, &label, runner.store())?;
+    // Declared first, so that it outlives the image that is about to be prepared.
+    let _guard = (keep == Keep::Throwaway).then(interrupt::Guard::new);
     let launcher = match runner.prepare(&fitted, keep) {
         Err(fault) if fault.kind() != ErrorKind::Platform => return Err(fault),
         launcher => launcher,
@@ -86,6 +89,7 @@ pub fn check(image: &Image, runner: &Runner, keep: Keep) -> Result<Report> {
     for recorded in &label.spec.checks {
         results.push(trials.recorded(recorded)?);
     }
+    interrupt::check()?;
 
     Ok(Report {
         name: label.spec.name.clone(),
@@ -111,6 +115,8 @@ impl Checker {
 /// An image for a machine that we cannot imitate passes on its fit alone, with a warning.
 fn require_pass(image: &Image, runner: &Runner) -> Result<()> {
     let report = check(image, runner, Keep::Throwaway)?;
+    // A signal may have been put off while the image was removed.
+    interrupt::check()?;
     if report.count(Status::Fail) > 0 {
         return Err(report.failure().help("nothing was written or tagged"));
     }

@@ -47,7 +47,7 @@ impl Cgroups {
             || Path::new(MOUNT).join("memory/memory.memsw.limit_in_bytes").exists()
     }
 
-    /// The bundle's `cgroupsPath`. A relative one keeps a sandbox within our own limits.
+    /// The bundle's `cgroupsPath`. On v1 it is relative, and so within our own limits.
     pub fn path_for(&self, name: &str) -> PathBuf {
         match self {
             Self::V1 { .. } => name.into(),

@@ -9,7 +9,7 @@ use std::thread;
 
 use serde::Deserialize;
 
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result};
 use crate::sandbox::backend::{self, Event, Running, Stream};
 
 /// Enough of stderr to hold a runtime's complaint.
@@ -82,16 +82,12 @@ fn logged_error(log: &Path) -> Option<String> {
 }
 
 fn start_failure(complaint: &str) -> Error {
-    let cause = complaint.rsplit("unable to start container process: ").next().unwrap_or(complaint);
-    let failure = error!(StartFailed, "the program could not be started: {cause}");
-    if cause.contains("overlay") {
-        failure.help(
-            "overlayfs needs Linux 5.11, and a cache on a local disk that is not itself an \
-             overlay: set OHPACK_CACHE_DIR, or use --engine docker",
-        )
-    } else if cause.starts_with("exec /") && cause.contains("no such file") {
-        failure.help("the file is there, but the loader or interpreter that it names is not")
-    } else {
-        failure
+    let failure = backend::start_failure(complaint);
+    if !complaint.contains("overlay") {
+        return failure;
     }
+    failure.help(
+        "overlayfs needs Linux 5.11, and a cache on a local disk that is not itself an overlay: \
+         set OHPACK_CACHE_DIR, or use --engine docker",
+    )
 }

@@ -29,7 +29,7 @@ impl Rootfs {
         let layers: Vec<Digest> = image.layers.iter().map(|layer| layer.digest()).collect();
         let key = Digest::of_json(&(layers, rustix::process::geteuid().as_raw()));
 
-        let state = store.state(BUCKET, &key)?;
+        let state = store.state_of_this_boot(BUCKET, &key)?;
         let cached = state.path.join("root");
         if cached.exists() {
             return Ok(Self { path: cached, _throwaway: None });

@@ -100,8 +100,12 @@ async fn require_token(state: Shared, mut request: Request, next: Next) -> Answe
     if let Some(port) = header(headers, "e2b-sandbox-port").filter(|port| !PORTS.contains(port)) {
         return Err(error!(Unsupported, "ohpack serve does not forward port {port}").into());
     }
-    request.extensions_mut().insert(hosted);
-    Ok(next.run(request).await)
+    request.extensions_mut().insert(hosted.clone());
+    let response = next.run(request).await;
+    if !response.status().is_success() && hosted.is_over() {
+        return Err(Refusal::gone(&hosted.id));
+    }
+    Ok(response)
 }
 
 async fn count_errors(state: Shared, request: Request, next: Next) -> Response {

@@ -1,6 +1,7 @@
 //! The REST API that makes, describes and ends sandboxes.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Json;
@@ -20,8 +21,9 @@ use super::{Shared, blocking};
 use crate::error::{Result, error};
 use crate::sandbox::Network;
 use crate::serve::fleet::Hosted;
-use crate::serve::lock;
 use crate::serve::refusal::Answer;
+use crate::text::unescape_url;
+use crate::workers::lock;
 
 /// The SDK decides from this which calls to try. It is the last version before file metadata.
 const ENVD_VERSION: &str = "0.5.7";
@@ -41,7 +43,8 @@ pub struct Filter {
     started_after: Option<String>,
     order: Option<String>,
     limit: Option<usize>,
-    next_token: Option<usize>,
+    /// When the page's first sandbox started, which holds even as others are killed.
+    next_token: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -91,33 +94,37 @@ pub async fn kill(state: Shared, id: Path<String>) -> Answer<StatusCode> {
 pub async fn list(state: Shared, filter: Result<Query<Filter>, QueryRejection>) -> Answer {
     let filter = filter?.0;
     let mut found = filter.select(state.fleet.all())?;
-    if filter.order.as_deref() != Some("asc") {
+    let ascending = filter.order.as_deref() == Some("asc");
+    if !ascending {
         found.reverse();
     }
+    if let Some(first) = parse_time("nextToken", filter.next_token.as_deref())? {
+        found.retain(|it| if ascending { it.started >= first } else { it.started <= first });
+    }
 
-    let first = filter.next_token.unwrap_or(0);
     let size = filter.limit.unwrap_or(PAGE).clamp(1, PAGE);
-    let page: Vec<Value> = found.iter().skip(first).take(size).map(|it| describe(it)).collect();
-    let next = first.saturating_add(size);
-    let more = (next < found.len()).then_some(("x-next-token", next));
+    let page: Vec<Value> = found.iter().take(size).map(|it| describe(it)).collect();
+    let more = found.get(size).map(|next| ("x-next-token", next.started.to_string()));
     Ok((AppendHeaders(more), Json(page)).into_response())
 }
 
+fn parse_time(parameter: &str, text: Option<&str>) -> Result<Option<Timestamp>> {
+    let parsed = text.map(str::parse).transpose();
+    parsed.map_err(|fault| error!(Usage, "{parameter} is no time: {fault}"))
+}
+
 impl Filter {
-    fn select<T: AsRef<Hosted>>(&self, mut all: Vec<T>) -> Result<Vec<T>> {
-        let after = self.started_after.as_deref().map(str::parse::<Timestamp>).transpose();
-        let after = after.map_err(|fault| error!(Usage, "startedAfter is no time: {fault}"))?;
+    fn select(&self, mut all: Vec<Arc<Hosted>>) -> Result<Vec<Arc<Hosted>>> {
+        let after = parse_time("startedAfter", self.started_after.as_deref())?;
         let wants_running = self.state.as_ref().is_none_or(|states| states.contains("running"));
 
         // The SDK quotes each key and value, and then the pairs.
-        let unquote = |text: &str| {
-            form_urlencoded::parse(text.as_bytes()).map(|(key, _)| key).collect::<String>()
-        };
         let pairs = form_urlencoded::parse(self.metadata.as_deref().unwrap_or("").as_bytes());
-        let metadata: BTreeMap<_, _> = pairs.map(|(k, v)| (unquote(&k), unquote(&v))).collect();
+        let metadata: BTreeMap<_, _> =
+            pairs.map(|(k, v)| (unescape_url(&k), unescape_url(&v))).collect();
 
         all.retain(|hosted| {
-            let Hosted { order, started, .. } = hosted.as_ref();
+            let Hosted { order, started, .. } = &**hosted;
             wants_running
                 && self.template.as_ref().is_none_or(|template| *template == order.template)
                 && after.is_none_or(|after| *started >= after)

@@ -7,7 +7,7 @@ use crate::error::{Result, error};
 use crate::platform::Arch;
 use crate::recipe::Recipe;
 use crate::recipe::document::Apt;
-use crate::source::variable;
+use crate::variables::variable;
 
 const DEFAULT_SUITE: &str = "trixie";
 const UBUNTU_SUITES: [&str; 8] =
@@ -152,7 +152,7 @@ fn url(directory: &Path, text: &str) -> Result<String> {
             .ok()
             .and_then(|it| url::Url::from_directory_path(it).ok()),
     };
-    let shown = || crate::program::without_credentials(text);
+    let shown = || crate::redact::without_credentials(text);
     let url = url
         .ok_or_else(|| error!(Recipe, "the mirror {} is neither a URL nor a directory", shown()))?;
     Ok(format!("{}/", url.as_str().trim_end_matches('/')))

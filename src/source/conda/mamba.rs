@@ -16,12 +16,14 @@ use crate::path::ImagePath;
 use crate::platform::Arch;
 use crate::program;
 use crate::recipe::Recipe;
-use crate::source::{Fetcher, variable};
+use crate::source::Fetcher;
 use crate::store::StateDir;
 use crate::tree::{Origin, Scan};
+use crate::variables::variable;
 
 const SUPPLY: &str = "install micromamba, or build in ohpack's builder image";
 const DEFAULT_CHANNEL: &str = "conda-forge";
+const CHANNEL_INDEXES: &str = "cache";
 
 /// What the solver is told of the target, in place of what it would find on the host.
 const TARGET: [(&str, &str); 3] = [("GLIBC", "2.28"), ("LINUX", "5.10"), ("CUDA", "")];
@@ -42,6 +44,12 @@ struct Solved {
     sha256: String,
 }
 
+/// Where packages come from: the recipe's channel, or else the default or the host's mirror of it.
+pub fn channel(recipe: &Recipe) -> String {
+    let chosen = recipe.value(|it| &it.conda.channel).or_else(|| variable("OHPACK_CONDA_CHANNEL"));
+    chosen.unwrap_or(DEFAULT_CHANNEL.into())
+}
+
 /// The last part of the recipe's channel, which is the same on every mirror.
 pub fn channel_name(recipe: &Recipe) -> String {
     let channel = recipe.value(|it| &it.conda.channel).unwrap_or(DEFAULT_CHANNEL.into());
@@ -51,10 +59,8 @@ pub fn channel_name(recipe: &Recipe) -> String {
 
 impl<'a> Mamba<'a> {
     pub fn new(fetcher: Fetcher<'a>, recipe: &Recipe) -> Result<Self> {
-        let chosen =
-            recipe.value(|it| &it.conda.channel).or_else(|| variable("OHPACK_CONDA_CHANNEL"));
         let state = fetcher.store().state("conda-1", &Digest::of(""))?;
-        Ok(Self { fetcher, channel: chosen.unwrap_or(DEFAULT_CHANNEL.into()), state })
+        Ok(Self { fetcher, channel: channel(recipe), state })
     }
 
     pub fn solve(&self, specs: &[String]) -> Result<Vec<Pin>> {
@@ -78,6 +84,7 @@ impl<'a> Mamba<'a> {
 
     /// The packages' files, in their order, in the cache.
     pub fn download(&self, pins: &[&Pin]) -> Result<Vec<Pack>> {
+        self.clear_leftovers()?;
         let exact = |pin: &&Pin| {
             let build = stem(file_name(pin)).rsplit('-').next().unwrap_or_default();
             format!("{}={}={build}", pin.name, pin.version)
@@ -104,6 +111,19 @@ impl<'a> Mamba<'a> {
             )
         };
         pins.par_iter().map(pack).collect()
+    }
+
+    /// micromamba would take what an interrupted download left for the whole package.
+    fn clear_leftovers(&self) -> Result<()> {
+        for entry in std::fs::read_dir(self.state.path.join("pkgs")).into_iter().flatten() {
+            let path = entry?.path();
+            match path.is_dir() {
+                true if path.ends_with(CHANNEL_INDEXES) => {}
+                true => fs_err::remove_dir_all(path)?,
+                false => fs_err::remove_file(path)?,
+            }
+        }
+        Ok(())
     }
 
     fn pack(&self, pin: &Pin, archive: &Path) -> Result<Pack> {

@@ -36,7 +36,8 @@ pub fn resolve_specs(fetcher: Fetcher, recipe: &Recipe, specs: Vec<String>) -> R
             .help("take `CHANNEL::` out; `channel` names one for them all"));
     }
     let channel = format!("channel {}", mamba::channel_name(recipe));
-    fetcher.pins.resolve(fetcher.arch, "conda", specs.iter().cloned().chain([channel]), || {
+    let asked = specs.iter().cloned().chain([channel]);
+    fetcher.pins.resolve_at(&mamba::channel(recipe), fetcher.arch, "conda", asked, || {
         let task = Task::spinner(format_args!("conda {}", fetcher.arch));
         let pins = Mamba::new(fetcher, recipe)?.solve(&specs)?;
         task.finish(format_args!("{} packages resolved", pins.len()));

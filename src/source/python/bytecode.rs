@@ -46,7 +46,8 @@ pub fn compile(
         .collect();
 
     let store = fetcher.store();
-    let key = |batch| Digest::of_hash(&("bytecode-1", &python.pin, batch));
+    let identity = python.identity();
+    let key = |batch| Digest::of_hash(&("bytecode-1", &identity, batch));
     let mut packs: Vec<Option<Pack>> =
         sources.par_chunks(BATCH).map(|batch| Pack::cached(store, &key(batch))).collect();
     if packs.iter().any(Option::is_none) {

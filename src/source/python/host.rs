@@ -21,7 +21,7 @@ const LAUNCHER: &str = "usr/bin/python-on-host";
 /// The path of its executable.
 pub fn program(fetcher: Fetcher, recipe: &Recipe, python: &Interpreter) -> Result<PathBuf> {
     let store = fetcher.store();
-    let state = store.state("python-1", &Digest::of_json(&(python.vendor, &python.pin.version)))?;
+    let state = store.state_of_this_boot("python-1", &Digest::of_json(&python.identity()))?;
     let root = state.path.join("root");
     if !root.exists() {
         let writer = LayerWriter { store: store.clone(), compression: Compression::Zstd, mtime: 0 };

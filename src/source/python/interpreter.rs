@@ -13,7 +13,7 @@ const C_LIBRARY: &str = "libc6";
 /// The glibc minor versions that uv has a manylinux platform for, beside 17 and 28.
 const MANYLINUX: std::ops::RangeInclusive<u32> = 31..=40;
 
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Vendor {
     Conda,
     Debian,
@@ -67,6 +67,15 @@ impl Interpreter {
     /// As `3.12.4`.
     pub fn version(&self) -> &str {
         self.pin.version.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default()
+    }
+
+    /// The packages that hold the interpreter itself. Debian's `python3` only points at them.
+    pub fn identity(&self) -> Vec<&Pin> {
+        let versioned = format!("python{}", self.minor());
+        self.pins
+            .iter()
+            .filter(|pin| **pin == self.pin || pin.name.starts_with(&versioned))
+            .collect()
     }
 
     /// All about it that decides which wheels fit.

@@ -13,7 +13,7 @@ use crate::layer::Pack;
 use crate::path::ImagePath;
 use crate::progress::Task;
 use crate::recipe::package_name;
-use crate::source::files;
+use crate::transport::is_layout;
 use crate::tree::{Origin, Scan, Tree, read_host_entry};
 
 /// Left by working on a package, and no part of it.
@@ -35,7 +35,7 @@ impl Local {
                 || path == Path::new("build")
                 || path.extension().is_some_and(|it| it == "egg-info")
                 || store.is_at(&local.path.join(path))
-                || files::is_output(&local.path.join(path))
+                || is_layout(&local.path.join(path))
         };
         let scan = Scan { origin: &Origin::named("the package"), verbatim: false, skip: &skip };
         let mut source = scan.read(&local.path, &ImagePath::new(name.as_bytes()))?;

@@ -54,7 +54,8 @@ impl Packages {
 
         let asked =
             wanted.iter().chain(&requirements.constraints).cloned().chain([python.target()]);
-        let pins = fetcher.pins.resolve(fetcher.arch, "python", asked, || {
+        let indexes = requirements.options.join("\n");
+        let pins = fetcher.pins.resolve_at(&indexes, fetcher.arch, "python", asked, || {
             let task = Task::spinner(format_args!("python {}", fetcher.arch));
             let pins = uv.compile(&wanted)?;
             task.finish(format_args!("{} packages resolved", pins.len()));
@@ -70,7 +71,10 @@ impl Packages {
         recipe: &Recipe,
         python: &Interpreter,
     ) -> Result<[Environment; 2]> {
-        let key = Digest::of_json(&("python-1", python.target(), fetcher.arch, &self.pins));
+        // Of the options, only these change what a pin installs as.
+        let forms: Vec<_> =
+            self.requirements.options.iter().filter(|it| it.contains("-binary")).collect();
+        let key = Digest::of_json(&("python-1", python.target(), fetcher.arch, &self.pins, forms));
         let pack = match Pack::cached(fetcher.store(), &key) {
             Some(pack) => pack,
             None => {

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::installed::distribution_name;
 use crate::error::{Result, error};
-use crate::program::without_credentials;
 use crate::recipe::Recipe;
+use crate::redact::without_credentials;
 use crate::text;
 
 const MAX_NESTING: usize = 16;

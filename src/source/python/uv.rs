@@ -9,12 +9,14 @@ use super::interpreter::Interpreter;
 use super::requirements::{CONSTRAINT, Requirements};
 use super::{host, installed};
 use crate::digest::Digest;
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::layer::Pack;
 use crate::lock::Pin;
-use crate::program::{self, without_credentials};
+use crate::program;
 use crate::recipe::Recipe;
-use crate::source::{Fetcher, git, variable};
+use crate::redact::without_credentials;
+use crate::source::{Fetcher, git};
+use crate::variables::variable;
 
 const SUPPLY: &str = "install uv, or build in ohpack's builder image";
 
@@ -138,8 +140,13 @@ impl Uv<'_> {
         command.env_remove("PYTHONHOME").env_remove("PYTHONPATH");
         use_pips_index(&mut command);
         let urls = repositories.iter().filter_map(|it| it.split_once("git+")).map(|(_, url)| url);
-        git::configure(&mut command, urls.filter_map(git::authorization).collect());
-        program::output(&mut command, SUPPLY)
+        git::configure(&mut command, git::authorizations(urls));
+        program::output(&mut command, SUPPLY).map_err(|fault| match fault.kind() {
+            ErrorKind::Source if fetcher.offline => {
+                fault.with_kind(ErrorKind::Offline).help("build once without --offline")
+            }
+            _ => fault,
+        })
     }
 }
 

@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 use crate::error::{Result, error};
 use crate::image::Repository;
 use crate::text;
+use crate::variables::path_in;
 use crate::workers::lock;
 
 pub struct Login {
@@ -149,10 +150,6 @@ pub fn server_name(repository: &Repository) -> String {
 fn host_of(key: &str) -> &str {
     let rest = key.split_once("://").map_or(key, |(_, rest)| rest);
     rest.split('/').next().unwrap_or(rest)
-}
-
-fn path_in(variable: &str) -> Option<PathBuf> {
-    std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 fn at_home(path: &str) -> Option<PathBuf> {

@@ -23,7 +23,7 @@ use std::sync::{Arc, Mutex};
 
 #[cfg(any(test, fuzzing))]
 pub use challenge::Challenge;
-use credentials::Keyring;
+pub use credentials::{Keyring, server_name};
 use host::Host;
 use push::Whereabouts;
 
@@ -69,7 +69,7 @@ impl Registries {
     /// With `offline`, only the cache answers.
     pub fn new(store: &Store, options: &RegistryOptions, offline: bool) -> Result<Self> {
         if let Some(listed) = options.insecure_registry.iter().find(|host| host.contains('/')) {
-            let shown = crate::program::without_credentials(listed);
+            let shown = crate::redact::without_credentials(listed);
             return Err(error!(Usage, "--insecure-registry takes HOST[:PORT], not {shown:?}"));
         }
 

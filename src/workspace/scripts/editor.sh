@@ -24,6 +24,7 @@ tries=600
 until is_listening; do
     tries=$((tries - 1))
     if [ $tries = 0 ] || ! is_alive; then
+        kill -TERM "-$(cat "$state/pid")" 2>/dev/null || true
         tail -n 20 "$state/log" >&2
         exit 1
     fi

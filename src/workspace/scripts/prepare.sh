@@ -19,4 +19,14 @@ if ! id "$user" >/dev/null 2>&1; then
     append /etc/group "$user:x:$number:"
 fi
 
-chown "$(id -u "$user"):$(id -g "$user")" "$@"
+owner=$(id -u "$user"):$(id -g "$user")
+home=$1
+for directory; do
+    # A kept volume may come from an image in which the account had another number. What is mounted
+    # from the host stays as it is: one directory is skipped, and the rest are read-only.
+    earlier=$(stat -c %u "$directory" 2>/dev/null) || continue
+    [ "$earlier" = 0 ] || [ "$earlier" = "${owner%:*}" ] ||
+        find "$directory" -path "$home/codex_secrets" -prune -o -user "$earlier" \
+            -exec chown -h "$owner" {} + 2>/dev/null || true
+done
+chown "$owner" "$@"

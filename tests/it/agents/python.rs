@@ -1,7 +1,6 @@
 //! `[conda]` and `[python]`.
 
-use serde_json::Value;
-
+use crate::build::project::written;
 use crate::harness::bases::Base;
 use crate::harness::{Case, require};
 
@@ -39,17 +38,15 @@ fn project(interpreter: &str) -> Case {
     case
 }
 
-fn new_layers(built: &Value) -> Vec<&str> {
-    let layers = built["layers"].as_array().unwrap().iter();
-    layers.filter(|it| it["cached"] == false).map(|it| it["name"].as_str().unwrap()).collect()
-}
-
 fn packages_install_run_and_rebuild_alike(interpreter: &str) {
     let case = project(interpreter);
     let build = format!("build --base {} --json -o oci:image", Base::Musl.reference());
     case.ohpack("lock").ok();
     let built = case.ohpack(&format!("{build} --locked")).json();
     case.ohpack("verify oci:image").ok();
+
+    let imports = "import func_timeout, markupsafe._speedups";
+    case.ohpack(&format!("run oci:image --user 4242 -- oh-python -c '{imports}'")).ok();
 
     // `-v` names each file that is loaded: a module that had to be compiled would be a `.py`.
     let script = "own; cloned; oh-python -v -c 'import json, func_timeout, markupsafe._speedups' 2>&1 \
@@ -67,8 +64,8 @@ fn packages_install_run_and_rebuild_alike(interpreter: &str) {
     assert_eq!(again.json()["digest"], built["digest"]);
 
     case.write("own/own.py", format!("def main(): print({:?})\n", case.path("")));
-    assert_eq!(new_layers(&case.ohpack(&format!("{build} --locked")).json()), ["python-local"]);
-    assert_eq!(new_layers(&case.ohpack(&format!("{build} --offline")).json()), [""; 0]);
+    assert_eq!(written(&case.ohpack(&format!("{build} --locked")).json()), ["python-local"]);
+    assert_eq!(written(&case.ohpack(&format!("{build} --offline")).json()), [""; 0]);
 
     case.write("own/pyproject.toml", PROJECT.replace("NAME", "own").replace("six", "idna"));
     case.ohpack(&format!("{build} --locked")).fails_with(&["out of date", "adds `idna`"]);

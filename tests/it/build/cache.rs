@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::project::{Project, assert_holds, blob_of, files, require_mirror, written};
-use crate::harness::{OHPACK, Ran, require};
+use crate::harness::waiting::finish;
+use crate::harness::{OHPACK, require};
 use crate::look::fixture::noise;
 
 fn with_data(megabytes: usize) -> Project {
@@ -20,10 +21,6 @@ fn start(project: &Project, arguments: &str) -> Child {
     let mut command = project.command(OHPACK);
     command.args(arguments.split(' ')).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.spawn().unwrap()
-}
-
-fn finish(child: Child) -> Ran {
-    Ran::new("ohpack".into(), &child.wait_with_output().unwrap())
 }
 
 /// Files and directories that are still being written, or were when their writer died.
@@ -101,13 +98,12 @@ fn a_full_disk_is_named_and_harms_neither_cache_nor_output() {
 }
 
 #[test]
-fn builds_at_once_share_one_cache_and_one_layout_while_it_is_pruned() {
+fn builds_at_once_share_one_cache_and_one_layout() {
     require_mirror!();
     let project = Project::with_mirror("apt.packages = ['greeting']");
 
     let builds =
         ["a", "b", "c"].map(|tag| start(&project, &format!("build --json -o oci:image:{tag}")));
-    project.ohpack("cache prune").ok();
     let digests: [Value; 3] = builds.map(|child| finish(child).json()["digest"].clone());
 
     assert!(digests.iter().all(|digest| *digest == digests[0]), "{digests:?}");

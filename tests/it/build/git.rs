@@ -110,6 +110,9 @@ fn a_repositorys_password_is_used_and_kept_nowhere() {
 
     assert_builds_without_leaking(&project);
     assert_eq!(project.cat("/srv/app/state"), "two\n");
+    let commits = "$OHPACK extract oci:image out >&2
+        git -C out/srv/app cat-file --batch-all-objects --batch-check | grep -c commit";
+    assert_eq!(project.sh(commits).ok(), "1\n", "other branches came too");
     assert_holds(&project.cat("/srv/app/.git/config"), "http://127.0.0.1:");
 
     for flags in ["--set git.0.ref=v9", "--json --set git.0.ref=v9", "--set git.0.checkout=maybe"] {

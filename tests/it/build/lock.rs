@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::apt::{GREETING, VERSION};
-use super::project::{NOTE, Project, assert_holds, require_mirror};
+use super::project::{NOTE, Project, require_mirror};
 use crate::harness::registry::Registry;
 use crate::harness::require;
 use crate::look::fixture::{digest, tar};
@@ -92,10 +92,9 @@ fn offline_builds_from_the_cache_alone() {
     let expected = project.build("")["digest"].clone();
 
     project.sh("rm -r mirror keyring.gpg").ok();
-    for flags in ["--locked", "; rm ohpack.lock; PATH= $OHPACK build --offline --json"] {
-        let summaries = project.sh(&format!("PATH= $OHPACK build --offline --json {flags}")).ok();
-        assert_holds(&summaries, expected.as_str().unwrap());
-    }
+    let offline = "PATH= $OHPACK build --offline --json";
+    assert_eq!(project.sh(&format!("{offline} --locked")).json()["digest"], expected);
+    assert_eq!(project.sh(&format!("rm ohpack.lock; {offline}")).json()["digest"], expected);
 }
 
 #[test]

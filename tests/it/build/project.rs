@@ -37,7 +37,7 @@ impl Project {
             let path = path.display();
             maker
                 .sh(&format!(
-                    "mkdir -p '{path}.partial'; cp -a mirror gnupg keyring.gpg '{path}.partial'"
+                    "rm -f gnupg/S.*; mkdir -p '{path}.partial'; cp -a mirror gnupg keyring.gpg '{path}.partial'"
                 ))
                 .ok();
             maker.sh(&format!("mv '{path}.partial' '{path}'")).ok();

@@ -162,6 +162,7 @@ fn promote_moves_latest_back_and_only_to_an_image() {
 
     publish(&format!("--promote sha256:{}", "0".repeat(64))).fails_with(&["has no image"]);
     publish(&format!("--promote {}", old["sbom"])).fails_with(&["is not an image"]);
+    publish(&format!("--promote {} --locked", old["digest"])).exits(2);
     assert_eq!(new["digest"], lab.digest(&repository));
 
     publish(&format!("--promote {}", old["digest"])).ok();

@@ -27,7 +27,7 @@ pub fn the_next_run_sweeps_up_after_kill_9(lab: &Lab) {
 
 pub fn a_deep_and_closed_tree_is_removed(lab: &Lab) {
     let deep = "d=$(printf 'directory/%.0s' $(seq 300)); mkdir -p /a/$d /b/$d; mv /b /a/$d";
-    lab.script("", &format!("{deep}; chmod 0 /a/directory /a; exit 1")).exits(1);
+    lab.script("", &format!("set -e; {deep}; chmod 0 /a/directory /a; exit 7")).exits(7);
     lab.assert_gone(&[]);
 }
 

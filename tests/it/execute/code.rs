@@ -25,6 +25,10 @@ fn code_is_checked_run_and_stopped_after_ten_seconds() {
     let broken = stopped(&python(&lab, "", "print('ran')\nif True print(1)"), 1, "syntax");
     assert_eq!((&broken["stdout"], &broken["error"]["details"]["line"]), (&json!(""), &json!(2)));
 
+    let homeless = python(&lab, "--env PYTHONHOME=/absent", "print(1)");
+    stopped(&homeless, 127, "start_failed");
+    homeless.says(&["python3 does not work", "encodings"]);
+
     // The code itself is sound, though what it raises is a SyntaxError.
     let raised = stopped(&python(&lab, "", "eval('(')"), 1, "program_failed");
     assert!(raised["stderr"].as_str().unwrap().contains("SyntaxError"));

@@ -2,16 +2,21 @@
 
 use std::process::Stdio;
 
-use super::lab::{Background, Lab, eventually, is_running, stopped};
+use super::lab::{Background, Lab, is_running, stopped};
 use super::run::on_runc;
+use crate::harness::waiting::eventually;
 use crate::harness::{require, require_root};
 
 pub fn an_endless_loop_ends_with_all_that_it_started(lab: &Lab) {
-    let child =
-        format!("setsid sh -c 'trap \"\" TERM; while :; do sleep 1; done' {} &", lab.mark());
-    let ran = lab.script("--json --timeout 1", &format!("{child} while :; do :; done"));
+    let child = format!(
+        "setsid sh -c 'trap \"\" TERM; echo detached; while :; do sleep 1; done' {} &",
+        lab.mark()
+    );
+    let ran = lab.script("--json --timeout 4", &format!("{child} while :; do :; done"));
 
-    assert!(stopped(&ran, 124, "timeout")["duration_ms"].as_u64() >= Some(1000));
+    let outcome = stopped(&ran, 124, "timeout");
+    assert_eq!(outcome["stdout"], "detached\n");
+    assert!(outcome["duration_ms"].as_u64() >= Some(4000));
     assert!(!is_running(&lab.mark()));
 }
 
@@ -75,9 +80,9 @@ fn the_cpu_limit_reaches_the_cgroup() {
 fn the_time_limit_holds_while_nobody_reads_the_output() {
     require!("runc", "umoci", "musl-gcc");
     let lab = Lab::runc();
-    let mut command = lab.command("run IMAGE --timeout 2 -- sh -c 'sleep 600 & yes; :'");
+    let mut command = lab.command("run IMAGE --timeout 5 -- sh -c 'sleep 600 & yes; :'");
     let mut child = command.arg(lab.mark()).stdout(Stdio::piped()).spawn().unwrap();
-    super::lab::first_line(&mut child);
+    assert_eq!(super::lab::first_line(&mut child), "y\n");
 
     // Anchored, because ohpack's own command line has the mark too.
     let in_sandbox = || {

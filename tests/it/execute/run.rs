@@ -55,6 +55,9 @@ pub fn only_regular_files_come_out(lab: &Lab) {
     assert_eq!(lab.path("out").read_dir().unwrap().count(), 1);
 
     lab.script("--output out", "true").fails_with(&["is not empty"]);
+
+    lab.script("--output linked", "cd /output; echo one >a; ln a b").ok();
+    assert_eq!([lab.read("linked/a"), lab.read("linked/b")], ["one\n"; 2]);
 }
 
 pub fn flags_set_the_user_directory_and_variables(lab: &Lab) {

@@ -3,9 +3,10 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::lab::{Lab, eventually, is_running};
+use super::lab::{Lab, is_running};
 use super::run::on_runc;
-use super::server::Server;
+use super::server::{API_KEY, Server};
+use crate::harness::waiting::eventually;
 use crate::harness::{Case, require, require_root};
 
 const BUSYBOX: &str = "--template base=IMAGE";
@@ -52,6 +53,16 @@ fn a_sandbox_is_reaped_without_being_asked_about(lab: &Lab) {
     let server = Server::start(lab, BUSYBOX);
     server.manage("POST /sandboxes", r#"{"templateID": "base", "timeout": 1}"#).json(201);
     eventually("the sandbox is removed", || lab.sandboxes().is_empty());
+}
+
+fn a_request_and_its_retry_make_one_sandbox(lab: &Lab) {
+    let server = Server::start(lab, BUSYBOX);
+    let headers = [("X-API-Key", API_KEY), ("Idempotency-Key", "once")];
+    let create = || server.request("POST /sandboxes", &headers, r#"{"templateID": "base"}"#);
+    let [first, retry] = std::thread::scope(|scope| {
+        [scope.spawn(create), scope.spawn(create)].map(|it| it.join().unwrap().json(201))
+    });
+    assert_eq!(first["sandboxID"], retry["sandboxID"]);
 }
 
 fn keys_and_tokens_are_required(lab: &Lab) {
@@ -126,6 +137,7 @@ on_runc!(
     sandboxes_die_with_a_killed_server,
     a_stopped_server_removes_its_sandboxes,
     a_sandbox_is_reaped_without_being_asked_about,
+    a_request_and_its_retry_make_one_sandbox,
     keys_and_tokens_are_required,
     bad_requests_are_refused_with_a_reason,
     sandboxes_and_requests_are_rationed,

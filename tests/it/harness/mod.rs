@@ -3,6 +3,7 @@
 pub mod bases;
 pub mod registry;
 pub mod toolbox;
+pub mod waiting;
 
 use std::ffi::OsStr;
 use std::fs;

@@ -26,7 +26,7 @@ impl Browser {
     /// Reaches files and 127.0.0.1, and nothing else.
     pub fn visit(case: &Case, url: &str) -> Self {
         let script = format!(
-            "exec {CHROMIUM} --no-sandbox --disable-gpu --disable-dev-shm-usage --user-data-dir=profile \
+            "exec timeout 600 {CHROMIUM} --no-sandbox --disable-gpu --disable-dev-shm-usage --user-data-dir=profile \
              --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.0.0.1' \
              --remote-debugging-pipe 3<&0 4>&1 >chromium.log 2>&1"
         );

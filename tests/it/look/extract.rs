@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use tar::EntryType;
 
 use super::fixture::{Image, Tar, blob_path, case_with, digest, tar};
-use crate::harness::{Case, OHPACK, run};
+use crate::harness::{Case, run};
 
 const NOBODY: u32 = 65534;
 
@@ -48,8 +48,7 @@ fn modes_owners_times_and_links_are_kept() {
 #[test]
 fn a_user_gets_a_tree_without_set_ids_that_can_be_deleted() {
     let case = case_with(&[awkward()]);
-    fs::copy(OHPACK, case.path("ohpack")).unwrap();
-    case.sh("chmod -R a+rwX .").ok();
+    case.sh("cp $OHPACK ohpack; chmod -R a+rwX .").ok();
 
     let mut shell = case.command("sh");
     if is_root() {

@@ -137,6 +137,8 @@ fn a_page_replaces_only_a_page() {
     case.ohpack("inspect image --html report").ok();
     case.ohpack("inspect image --html report").ok();
     case.ohpack("inspect image --html image/index.json").fails_with(&["is not a page"]);
+    case.write("sandbox.xml", "<sandbox_config/>");
+    case.ohpack("inspect image --html sandbox.xml").fails_with(&["is not a page"]);
     case.ohpack("verify image").ok();
 }
 

@@ -1,11 +1,8 @@
 //! `inspect --tui`, in a real tmux of 80 by 24.
 
-use std::time::{Duration, Instant};
-
 use super::fixture::{Image, blob_path, case_with, digest, noise, tar, toolbox_layer};
+use crate::harness::waiting::awaited;
 use crate::harness::{Case, OHPACK, require, run};
-
-const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Runs the browser, then says how it ended and whether the terminal's modes are as they were.
 const SCRIPT: &str = r#"
@@ -40,20 +37,15 @@ impl Terminal {
     /// count as one.
     #[track_caller]
     fn shows(&self, phrases: &[&str]) -> &Self {
-        let started = Instant::now();
-        loop {
-            let screen = self.tmux(&["capture-pane", "-p"]);
+        let is_it = |screen: &str| {
             let words = screen.split_whitespace().collect::<Vec<_>>().join(" ");
-            let holds = |phrase: &&str| match phrase.strip_prefix('!') {
+            phrases.iter().all(|phrase| match phrase.strip_prefix('!') {
                 Some(unwanted) => !words.contains(unwanted),
                 None => words.contains(phrase),
-            };
-            if phrases.iter().all(holds) {
-                return self;
-            }
-            assert!(started.elapsed() < PATIENCE, "waited for {phrases:?} on:\n{screen}");
-            std::thread::sleep(Duration::from_millis(30));
-        }
+            })
+        };
+        awaited(&phrases.join(", "), || self.tmux(&["capture-pane", "-p"]), is_it);
+        self
     }
 
     #[track_caller]
@@ -148,7 +140,7 @@ fn loading_shows_progress_and_can_be_given_up() {
     case.sh(&format!("cd cache/*/records/findings-*; rm {record}; mkfifo {record}")).ok();
 
     let terminal = Terminal::open(case);
-    terminal.shows(&["Reading oci:image", "of 2."]).press("q").is_restored_after(0);
+    terminal.shows(&["Reading oci:image", "2.1 MB of 2.6 MB"]).press("q").is_restored_after(0);
 }
 
 #[test]

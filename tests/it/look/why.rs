@@ -57,6 +57,25 @@ fn the_layers_that_rewrote_or_removed_a_file_are_named() {
 }
 
 #[test]
+fn a_removed_file_is_found_through_a_linked_directory() {
+    let first = tar().file("usr/bin/x", "1").symlink("bin", "usr/bin");
+    let case = case_with(&[first, tar().file("usr/bin/.wh.x", "")]);
+    case.ohpack("why image /bin/x").fails_with(&["/usr/bin/x was removed by layer 1"]);
+}
+
+#[test]
+fn each_environment_has_its_own_version_of_a_package() {
+    let layer = [("system", "24"), ("venv", "25")].iter().fold(tar(), |layer, (place, version)| {
+        let info = format!("{place}/site-packages/pip-{version}.dist-info");
+        let layer = layer.file(&format!("{info}/METADATA"), "Name: pip");
+        let layer = layer.file(&format!("{info}/RECORD"), "pip.py,,");
+        layer.file(&format!("{place}/site-packages/pip.py"), "")
+    });
+    let why = case_with(&[layer]).ohpack("why image /venv/site-packages/pip.py --json").json();
+    assert_eq!(why["package"]["version"], "25");
+}
+
+#[test]
 fn a_circular_or_newer_record_is_no_crash() {
     let with_version = |version| {
         let reason = json!({"package": 9, "reason": {"kind": "needed", "by": "/p/a"}});

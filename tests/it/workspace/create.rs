@@ -6,8 +6,8 @@ use rustix::process::Signal;
 
 use super::engine::Site;
 use super::git_server::{GitServer, TOKEN};
-use super::waiting::{finish, signal};
 use crate::harness::require;
+use crate::harness::waiting::{finish, signal};
 
 #[test]
 #[ignore]
@@ -62,7 +62,7 @@ fn docker_create_that_fails_or_is_interrupted_leaves_nothing() {
     let creating = site.spawn("create octo/held");
     git.await_line("held token");
     signal(&creating, Signal::INT);
-    finish(creating).fails_with(&["interrupted"]);
+    finish(creating).exits(130).says(&["interrupted"]);
 
     assert_eq!(site.containers(), [&*git.name]);
     assert_eq!(site.volumes(), [""; 0]);
@@ -78,10 +78,13 @@ fn docker_create_keeps_what_it_did_not_make() {
     site.inside("a", "echo mine >octo/public/README");
     site.workspace("create --name a octo/public").fails_with(&["exists already"]);
 
+    // As if the next image gave the account another number.
+    site.docker(&format!("exec -u 0 {}-a chown -R 4242 /work", site.prefix)).ok();
     site.docker(&format!("rm -f {}-a", site.prefix)).ok();
     site.workspace("create --name a octo/absent").exits(1);
     site.create("--name a --no-extras octo/public octo/trunk");
     assert_eq!(site.inside("a", "cat octo/*/README"), "mine\n");
+    assert_eq!(site.inside("a", "git -C octo/public status --short"), " M README\n");
 
     site.docker(&format!("volume create {}-b-home", site.prefix)).ok();
     site.workspace("create --name b octo/public").fails_with(&["b-home, which is not ours"]);

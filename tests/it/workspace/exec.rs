@@ -6,7 +6,7 @@ use rustix::process::Signal;
 
 use super::engine::Site;
 use super::terminal::Terminal;
-use super::waiting::{eventually, finish, signal};
+use crate::harness::waiting::{awaited, finish, signal};
 use crate::harness::{OHPACK, require, run};
 
 #[test]
@@ -33,7 +33,7 @@ fn docker_exec_passes_arguments_bytes_and_status_unchanged() {
         site.launcher_line("-i", "exec a")
     );
     assert_eq!(run(site.command("bash").args(["-ec", &pipes])).ok(), "y\n42\n");
-    eventually(
+    awaited(
         "no yes",
         || site.inside("a", "cat /proc/*/comm || true"),
         |names| !names.contains("yes"),
@@ -52,7 +52,7 @@ fn docker_exec_passes_signals_on() {
         let mut running = site.spawn(&format!("exec a sh -c '{script}'"));
         let mut stdout = BufReader::new(running.stdout.take().unwrap());
         stdout.read_line(&mut String::new()).unwrap();
-        eventually(
+        awaited(
             "sleep",
             || site.inside("a", "cat /proc/*/cmdline || true"),
             |all| all.contains("sleep\u{0}600"),
@@ -71,7 +71,7 @@ fn docker_exec_is_a_terminal_through_the_launcher() {
     let terminal = Terminal::open(&site);
 
     terminal.start(&format!("{OHPACK} workspace exec a stty size; stty -a | grep -o ' icanon'"));
-    let screen = terminal.shows("status=0");
+    let screen = terminal.shows("status=0.");
     assert!(screen.contains("\n50 200\n icanon\n"), "{screen}");
 
     terminal.start(&format!("docker {}", site.launcher_line("-it", "exec a")));
@@ -84,5 +84,5 @@ fn docker_exec_is_a_terminal_through_the_launcher() {
     terminal.press("C-c");
     terminal.shows("^C");
     terminal.enter("exit 5");
-    terminal.shows("status=5");
+    terminal.shows("status=5.");
 }

@@ -1,8 +1,8 @@
 //! `git_server.py` in a container, which has the test's prefix and not our label.
 
 use super::engine::Site;
-use super::waiting::eventually;
 use crate::harness::run;
+use crate::harness::waiting::awaited;
 
 pub const TOKEN: &str = "ghp_testOnly0123456789abcdefghijklmnop";
 
@@ -40,7 +40,7 @@ impl<'a> GitServer<'a> {
     }
 
     pub fn await_line(&self, line: &str) {
-        eventually(line, || self.log(), |log| log.contains(line));
+        awaited(line, || self.log(), |log| log.contains(line));
     }
 
     pub fn commit(&self, repo: &str, readme: &str) {

@@ -6,8 +6,8 @@ use rustix::process::Signal;
 
 use super::engine::{Site, copy_of};
 use super::usage::{COMMANDS, listed_commands};
-use super::waiting::{eventually, finish, signal};
 use crate::harness::bases::Base;
+use crate::harness::waiting::{awaited, finish, signal};
 use crate::harness::{Case, project, require, run};
 use crate::look::browser::{Browser, CHROMIUM};
 
@@ -60,16 +60,12 @@ fn editor_opens_only_with_its_token(site: &Site, name: &str) {
     let mut browser = Browser::visit(&site.case, url.split('?').next().unwrap());
     assert!(browser.text("body").contains("Forbidden"));
     browser.load(url);
-    eventually(
-        "the editor",
-        || browser.text("body"),
-        |text| text.contains("shown-in-the-explorer"),
-    );
+    awaited("the editor", || browser.text("body"), |text| text.contains("shown-in-the-explorer"));
 
     signal(&serving, Signal::INT);
     finish(serving).ok();
     let processes = || site.inside(name, "cat /proc/[0-9]*/cmdline || true");
-    eventually("the editor's end", processes, |all| !all.contains("--connection-token-file"));
+    awaited("the editor's end", processes, |all| !all.contains("--connection-token-file"));
 }
 
 #[test]

@@ -11,4 +11,3 @@ mod terminal;
 mod token;
 mod tunnel;
 mod usage;
-mod waiting;

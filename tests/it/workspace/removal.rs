@@ -30,9 +30,9 @@ fn docker_rm_and_reset_list_unsaved_work_and_need_consent() {
     terminal.start(&format!("docker {}", site.launcher_line("-it", "rm a")));
     assert!(terminal.shows("Proceed? [y/N]").contains("not pushed"));
     terminal.press("C-c");
-    terminal.shows("status=130");
+    terminal.shows("status=130.");
 
-    for (answer, status) in [("", "status=1"), ("y", "status=0")] {
+    for (answer, status) in [("", "status=1."), ("y", "status=0.")] {
         assert_eq!(site.inside("a", "cat octo/public/README"), "changed\n");
         terminal.start(&format!("{OHPACK} workspace rm a"));
         terminal.shows("Proceed? [y/N]");

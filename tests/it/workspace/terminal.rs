@@ -1,8 +1,8 @@
 //! A real terminal to type in and read from: a tmux server of the test's own.
 
 use super::engine::Site;
-use super::waiting::eventually;
 use crate::harness::run;
+use crate::harness::waiting::awaited;
 
 pub struct Terminal<'a>(&'a Site);
 
@@ -16,11 +16,11 @@ impl<'a> Terminal<'a> {
         terminal
     }
 
-    /// Runs a command line on a clear screen, and then shows `status=N`.
+    /// Runs a command line on a clear screen, and then shows `status=N.`.
     pub fn start(&self, line: &str) {
-        self.0.case.write("line.sh", format!("{line}\necho \"status=$?\"\n"));
+        self.0.case.write("line.sh", format!("{line}\necho \"status=$?.\"\n"));
         self.enter("clear");
-        eventually("a clear screen", || self.screen(), |screen| screen.trim().lines().count() == 1);
+        awaited("a clear screen", || self.screen(), |screen| screen.trim().lines().count() == 1);
         self.enter("bash line.sh");
     }
 
@@ -40,7 +40,7 @@ impl<'a> Terminal<'a> {
     /// Waits for `text`, and returns the whole screen.
     #[track_caller]
     pub fn shows(&self, text: &str) -> String {
-        eventually(text, || self.screen(), |screen| screen.contains(text))
+        awaited(text, || self.screen(), |screen| screen.contains(text))
     }
 
     fn screen(&self) -> String {

@@ -2,8 +2,8 @@
 
 use super::engine::Site;
 use super::git_server::{GitServer, TOKEN};
-use super::waiting::{eventually, finish};
 use crate::harness::require;
+use crate::harness::waiting::{awaited, finish};
 
 const PROCESSES: &str = "cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ 2>/dev/null || true";
 
@@ -66,8 +66,8 @@ fn docker_token_goes_to_no_other_host_and_ends_with_its_command() {
 
     let loans = || site.docker(&format!("exec {}-a ls /dev/shm", site.prefix)).ok();
     let mut running = site.spawn("exec a cat");
-    eventually("a loan", loans, |listed| listed.contains("token"));
+    awaited("a loan", loans, |listed| listed.contains("token"));
     running.kill().unwrap();
     running.wait().unwrap();
-    eventually("no loan", loans, str::is_empty);
+    awaited("no loan", loans, str::is_empty);
 }

@@ -55,9 +55,10 @@ class Lifecycle(unittest.TestCase):
         left = sandbox.get_info().end_at - datetime.now(UTC)
         self.assertAlmostEqual(left.total_seconds(), 3600, delta=60)
 
+        command = sandbox.commands.run("sleep 50", background=True)
         sandbox.set_timeout(1)
         with self.assertRaisesRegex(Exception, "was not found"):
-            sandbox.commands.run("sleep 50")
+            command.wait()
         self.assertFalse(sandbox.is_running())
 
     def test_kill_says_whether_there_was_a_sandbox(self) -> None:
@@ -70,7 +71,9 @@ class Lifecycle(unittest.TestCase):
         self.create(team="other")
 
         pages = Sandbox.list(SandboxQuery(metadata={"team": "a&b = 100%+"}), limit=2)
-        found = pages.next_items() + pages.next_items()
+        found = pages.next_items()
+        Sandbox.kill(found[0].sandbox_id)
+        found += pages.next_items()
         self.assertEqual([info.sandbox_id for info in found], wanted[::-1])
         self.assertFalse(pages.has_next)
 
@@ -104,7 +107,8 @@ class Lifecycle(unittest.TestCase):
             sandbox.commands.run(f"exec sleep {1000 + number}", background=True, timeout=0)
             return sandbox
 
-        look = "cat /tmp/own-*; echo; cat /proc/[0-9]*/cmdline | tr '\\0' '\\n' | grep -x '1[0]..'"
+        sleepers = "cat /proc/[0-9]*/cmdline | tr '\\0' '\\n' | grep -x '1[0]..'"
+        look = f"cat /tmp/own-*; echo; until {sleepers}; do sleep 0.1; done"
         with ThreadPoolExecutor(20) as pool:
             sandboxes = list(pool.map(occupy, range(20)))
             seen = pool.map(lambda sandbox: sandbox.commands.run(look).stdout, sandboxes)
@@ -125,6 +129,11 @@ class Commands(InSandbox):
         self.assertEqual(ran.stdout, "a b|$x'|/tmp|0\n")
         with self.assertRaisesRegex(InvalidArgumentException, "/absent"):
             self.sandbox.commands.run("true", cwd="/absent")
+
+    def test_a_relative_directory_is_where_relative_files_go(self) -> None:
+        self.sandbox.files.write("relative/a", "here")
+        self.assertEqual(self.sandbox.commands.run("cat a", cwd="relative").stdout, "here")
+        self.assertEqual(self.sandbox.commands.run("pwd", cwd="~").stdout, self.output("cd; pwd"))
 
     def test_output_is_streamed_while_the_command_waits_for_input(self) -> None:
         command = self.sandbox.commands.run("echo name?; cat", background=True, stdin=True)
