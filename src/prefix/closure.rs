@@ -18,6 +18,10 @@ use crate::tree::{Ecosystem, Entry, Node, Origin, Tree, View};
 const PLAIN_DATA: [&str; 10] =
     [".py", ".pyc", ".pyi", ".js", ".json", ".h", ".txt", ".html", ".pm", ".rb"];
 
+/// glibc's, which holds the directory of its modules. Without it, every program that has a UTF-8
+/// locale parses 58 kB of text when it starts.
+const CHARACTER_SET_INDEX: &[u8] = b"gconv-modules.cache";
+
 /// Paths here are those of `view`; the layout turns them into the prefix's.
 pub struct Closure<'a> {
     pub view: &'a dyn View,
@@ -176,6 +180,9 @@ impl<'a> Closure<'a> {
         file.entry.attributes.xattrs.clear();
         self.keep_companions(file);
 
+        if file.path.name() == CHARACTER_SET_INDEX {
+            return self.relocate_strings(file, assembly);
+        }
         let is_data = PLAIN_DATA.iter().any(|ending| file.path.name().ends_with(ending.as_bytes()));
         if is_data && !file.entry.is_executable() {
             return self.examine_text(file, assembly);

@@ -48,6 +48,20 @@ impl Closure<'_> {
         Ok(())
     }
 
+    /// Moves the paths in a binary file that holds C strings.
+    pub(super) fn relocate_strings(
+        &mut self,
+        file: &mut Reached,
+        assembly: &mut Assembly,
+    ) -> Result<()> {
+        let Some(content) = file.entry.content().cloned() else { return Ok(()) };
+        let bytes = content.bytes()?;
+        let paths = elf::paths_in(&bytes, &(0..bytes.len()));
+        let patches = self.move_named_paths(file, &paths, &bytes, assembly)?;
+        file.entry.node = Node::File(content.patched(patches));
+        Ok(())
+    }
+
     /// Whether an absolute entry of a run path goes on working; the others are dropped.
     pub(super) fn keeps_run_path(&self, directory: &ImagePath) -> bool {
         directory.starts_with(&self.layout.prefix)
