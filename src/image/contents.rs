@@ -7,7 +7,7 @@ use std::thread;
 use rayon::prelude::*;
 
 use super::{Image, Layer};
-use crate::digest;
+use crate::digest::{self, Digest};
 use crate::error::{Error, ErrorKind, Result};
 use crate::layer::{
     Allowance, Extracted, Extraction, Listed, Listing, Merged, Pack, Position, ReadAhead,
@@ -18,6 +18,7 @@ use crate::progress::Task;
 use crate::store::Store;
 
 const LISTINGS: &str = "listings-1";
+const SMALL_FILES: &str = "small-files-1";
 
 /// A smaller blob is read before threads could be started for it.
 const WORTH_THREADS: u64 = 1 << 20;
@@ -135,17 +136,33 @@ impl Image {
         Ok(merged)
     }
 
-    /// The contents of the small file that `path` leads to, if there is one.
-    pub fn read_file(&self, merged: &Merged, path: &ImagePath) -> Result<Option<Vec<u8>>> {
-        let Some(source) = merged.follow(path).and_then(|(_, entry)| entry.source) else {
-            return Ok(None);
-        };
-        let mut read = self.read_each([source], |_, contents| {
+    /// The contents of the small file that each of `paths` leads to, if there is one. They are
+    /// cached, since reaching them means reading a whole layer.
+    pub fn read_files<const N: usize>(
+        &self,
+        merged: &Merged,
+        paths: [&ImagePath; N],
+        store: &Store,
+    ) -> Result<[Option<Vec<u8>>; N]> {
+        let key = |at: Position| Digest::of_json(&(self.layers[at.layer].digest(), at.index));
+        let sources = paths.map(|path| merged.follow(path).and_then(|(_, entry)| entry.source));
+        let cached = sources.iter().flatten().filter_map(|&source| {
+            store.record_bytes(SMALL_FILES, &key(source)).map(|bytes| (source, bytes))
+        });
+        let mut found: BTreeMap<Position, Vec<u8>> = cached.collect();
+
+        let absent = sources.into_iter().flatten().filter(|source| !found.contains_key(source));
+        let read = self.read_each(absent, |source, contents| {
             let mut bytes = Vec::new();
             contents.read_to_end(&mut bytes)?;
-            Ok(bytes)
+            Ok((source, bytes))
         })?;
-        Ok(read.pop())
+        // Only now has each layer been checked against its digest.
+        for (source, bytes) in read {
+            store.put_record_bytes(SMALL_FILES, &key(source), &bytes)?;
+            found.insert(source, bytes);
+        }
+        Ok(sources.map(|source| found.get(&source?).cloned()))
     }
 
     /// Calls `read` with the contents of each of `wanted`, in one pass over their layers.

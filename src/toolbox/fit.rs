@@ -10,6 +10,7 @@ use crate::image::Image;
 use crate::layer::Merged;
 use crate::path::ImagePath;
 use crate::recipe::Fit;
+use crate::store::Store;
 use crate::tree::{Attributes, Entry, Origin, Tree};
 
 const PASSWD: &str = "/etc/passwd";
@@ -45,6 +46,7 @@ pub fn compute(
     base: &Image,
     merged: &Merged,
     on_scratch: bool,
+    store: &Store,
 ) -> Result<Fitted> {
     let origin = Origin::named("the fit layer");
     let mut fitter =
@@ -57,7 +59,7 @@ pub fn compute(
         fitter.ensure(path)?;
     }
     let has_accounts = fit.user.is_some() || on_scratch;
-    let mut owned = if has_accounts { fitter.accounts(fit)? } else { Owned::default() };
+    let mut owned = if has_accounts { fitter.accounts(fit, store)? } else { Owned::default() };
     owned.directories.extend(fit.workspace.iter().map(ImagePath::new));
     for directory in &owned.directories {
         let attributes =
@@ -101,11 +103,12 @@ impl Fitter<'_> {
         }
     }
 
-    fn accounts(&mut self, fit: &Fit) -> Result<Owned> {
+    fn accounts(&mut self, fit: &Fit, store: &Store) -> Result<Owned> {
         let has_bash = self.additions.has(&ImagePath::new("/bin/bash"))?;
         let shell = if has_bash { "/bin/bash".to_owned() } else { self.spec.shell.to_string() };
-        let read = |path| self.base.read_file(self.additions.base, &ImagePath::new(path));
-        let mut accounts = Accounts::new(read(PASSWD)?, read(GROUP)?, &shell);
+        let tables = [&ImagePath::new(PASSWD), &ImagePath::new(GROUP)];
+        let [passwd, group] = self.base.read_files(self.additions.base, tables, store)?;
+        let mut accounts = Accounts::new(passwd, group, &shell);
 
         let mut owned = Owned::default();
         if let Some(account) = &fit.user {

@@ -99,7 +99,7 @@ impl Toolbox {
         // The user's files may go in the account's directories, which `oh-init` would leave as root's.
         let is_due = self.spec.fit.when == FitTime::Build || !self.outside.is_empty();
         let due = if is_due { &self.spec.fit } else { &Fit::default() };
-        let fit = fit::compute(&self.spec, due, base, &merged, on_scratch)?;
+        let fit = fit::compute(&self.spec, due, base, &merged, on_scratch, &writer.store)?;
         fitting.notes = fit.notes;
         if !fit.tree.is_empty() {
             let ours = Ours::write("fit", Role::Fit, &fit.tree, None, writer)?;

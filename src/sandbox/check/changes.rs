@@ -62,8 +62,8 @@ fn was_appended_to(stack: &Stack, path: &ImagePath, before: &MergedEntry) -> Res
     if !stack.whole.get(path).is_some_and(is_same_file) {
         return Ok(false);
     }
-    let old = stack.image.read_file(&stack.base, path)?.unwrap_or_default();
-    Ok(stack.image.read_file(&stack.whole, path)?.is_some_and(|new| new.starts_with(&old)))
+    let old = stack.file(&stack.base, path)?.unwrap_or_default();
+    Ok(stack.file(&stack.whole, path)?.is_some_and(|new| new.starts_with(&old)))
 }
 
 fn same_metadata(before: &MergedEntry, now: &MergedEntry) -> bool {

@@ -27,10 +27,11 @@ pub struct Stack<'a> {
     pub whole: Merged,
     pub listings: Vec<Listing>,
     pub base_layers: usize,
+    store: &'a Store,
 }
 
 impl<'a> Stack<'a> {
-    pub fn read(image: &'a Image, label: &'a Label, store: &Store) -> Result<Self> {
+    pub fn read(image: &'a Image, label: &'a Label, store: &'a Store) -> Result<Self> {
         let listings: Vec<Listing> =
             image.layers.par_iter().map(|layer| layer.listing(store)).collect::<Result<_>>()?;
         let first = label.layers.first().map(|ours| ours.diff_id);
@@ -43,7 +44,12 @@ impl<'a> Stack<'a> {
             merged
         };
         let (base, whole) = (merge(&listings[..base_layers]), merge(&listings));
-        Ok(Self { image, label, base, whole, listings, base_layers })
+        Ok(Self { image, label, base, whole, listings, base_layers, store })
+    }
+
+    /// A small file, as it is in `base` or in `whole`.
+    pub fn file(&self, merged: &Merged, path: &ImagePath) -> Result<Option<Vec<u8>>> {
+        self.image.read_files(merged, [path], self.store).map(|[file]| file)
     }
 
     /// A config can claim any architecture, so the programs themselves are asked.
@@ -120,7 +126,7 @@ impl<'a> Stack<'a> {
     }
 
     pub fn account(&self) -> Result<Verdict> {
-        let passwd = self.image.read_file(&self.whole, &ImagePath::new(PASSWD))?;
+        let passwd = self.file(&self.whole, &ImagePath::new(PASSWD))?;
         let passwd = String::from_utf8_lossy(&passwd.unwrap_or_default()).into_owned();
         let accounts: Vec<(&str, &str)> = passwd.lines().filter_map(name_and_uid).collect();
         let uid_of = |name: &str| accounts.iter().find(|row| row.0 == name).map(|row| row.1);

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::project::{NOTE, Project, assert_holds, require_mirror};
 use crate::harness::{require, require_root};
-use crate::look::fixture::{Image, Tar, column, tar};
+use crate::look::fixture::{Image, Tar, blob_path, column, digest, tar};
 
 const AGENT: &str = "base = 'oci:base'
     workspace = '/workspace'
@@ -216,4 +216,16 @@ fn an_image_that_grew_from_scratch_stays_furnished_through_upgrades() {
 fn a_user_that_scratch_lacks_is_warned_of() {
     let project = Project::new(&format!("{NOTE}image.user = 'agent'"));
     project.ohpack("build").says(&["no account agent"]).ok();
+}
+
+#[test]
+fn a_bases_layers_are_read_only_the_first_time() {
+    require_mirror!();
+    let project = Project::with_mirror(AGENT);
+    let base = Image::of(&[tar().file("etc/passwd", ROOT).file("etc/group", "root:x:0:\n")]);
+    base.write(&project, "base");
+    let expected = project.build("")["digest"].clone();
+
+    project.write(&blob_path("base", &digest(&base.layers[0].blob)), "unreadable");
+    assert_eq!(project.ohpack("build --json").json()["digest"], expected);
 }
