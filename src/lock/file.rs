@@ -18,7 +18,7 @@ const REMEDY: &str = "`ohpack lock --update` writes it afresh";
 #[serde(deny_unknown_fields)]
 pub struct Lock {
     #[serde(rename = "version")]
-    _version: i64,
+    version_read: i64,
     /// By architecture, then by the recipe's table: `apt`, `python`, `base` and so on.
     #[serde(default)]
     pub platform: BTreeMap<Arch, BTreeMap<String, Section>>,
@@ -58,14 +58,21 @@ impl Lock {
     pub fn read(path: &Path) -> Result<Self> {
         let source = Source::read(path)?;
         let broken = |fault: crate::error::Error| fault.with_kind(ErrorKind::Drift).help(REMEDY);
-        let table: toml::Table = source.parse().map_err(broken)?;
-        match table.get("version").and_then(toml::Value::as_integer) {
+        let lock = source.parse::<Self>().map_err(broken);
+        let version = match &lock {
+            Ok(lock) => Some(lock.version_read),
+            Err(_) => {
+                let table: toml::Table = source.parse().map_err(broken)?;
+                table.get("version").and_then(toml::Value::as_integer)
+            }
+        };
+        match version {
             Some(newer) if newer > VERSION => Err(error!(
                 Drift,
                 "{} has format {newer}; this ohpack reads up to {VERSION}", source.name
             )
             .help("upgrade ohpack")),
-            _ => source.parse().map_err(broken),
+            _ => lock,
         }
     }
 

@@ -23,24 +23,25 @@ impl Fragment {
     pub const TOP: &str = "recipe";
 
     pub fn parse(name: &str, source: Source) -> Result<Self> {
-        // The version comes first: a later format may have keys that we would call mistakes.
-        let version = source.parse::<toml::Table>()?.get("schema").cloned();
-        match version.as_ref().map(toml::Value::as_integer) {
-            None if name == Self::TOP => {
-                source.parse::<Document>()?;
-                let missing = error!(Recipe, "the recipe does not say which format it is in");
-                return Err(source.locate("", missing.help("begin it with `schema = 1`")));
+        let document = source.parse::<Document>();
+        // A later format may have keys that we would call mistakes.
+        let version = match &document {
+            Ok(document) => document.schema.map(i64::from),
+            Err(_) => {
+                source.parse::<toml::Table>()?.get("schema").and_then(toml::Value::as_integer)
             }
-            Some(Some(other)) if other != i64::from(SCHEMA_VERSION) => {
-                let unknown =
-                    error!(Recipe, "this ohpack reads schema {SCHEMA_VERSION}, not {other}");
-                return Err(
-                    source.locate("schema", unknown.help("upgrade ohpack, or mend the number"))
-                );
-            }
-            _ => {}
+        };
+        if let Some(other) = version.filter(|it| *it != i64::from(SCHEMA_VERSION)) {
+            let unknown = error!(Recipe, "this ohpack reads schema {SCHEMA_VERSION}, not {other}");
+            return Err(source.locate("schema", unknown.help("upgrade ohpack, or mend the number")));
         }
-        Ok(Self { name: name.to_owned(), document: source.parse()?, source })
+
+        let document = document?;
+        if version.is_none() && name == Self::TOP {
+            let missing = error!(Recipe, "the recipe does not say which format it is in");
+            return Err(source.locate("", missing.help("begin it with `schema = 1`")));
+        }
+        Ok(Self { name: name.to_owned(), document, source })
     }
 
     /// This fragment with its placeholders filled in, and checked.
