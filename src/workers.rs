@@ -27,20 +27,17 @@ pub fn map<T: Sync, R: Send>(items: &[T], width: usize, work: impl Fn(&T) -> R +
 }
 
 /// Like [`map`], but starts nothing more after a failure.
-pub fn try_each<T: Sync>(
+pub fn try_map<T: Sync, R: Send>(
     items: &[T],
     width: usize,
-    work: impl Fn(&T) -> Result<()> + Sync,
-) -> Result<()> {
+    work: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
     let failure = OnceLock::new();
-    map(items, width, |item| {
-        if failure.get().is_none()
-            && let Err(error) = work(item)
-        {
-            failure.get_or_init(|| error);
-        }
+    let results = map(items, width, |item| match failure.get() {
+        None => work(item).map_err(|error| failure.get_or_init(|| error)).ok(),
+        Some(_) => None,
     });
-    failure.into_inner().map_or(Ok(()), Err)
+    failure.into_inner().map_or_else(|| Ok(results.into_iter().flatten().collect()), Err)
 }
 
 /// Locks data that stays valid even if another thread panicked while holding it.

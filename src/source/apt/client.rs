@@ -3,8 +3,6 @@
 use std::path::Path;
 use std::process::Command;
 
-use rayon::prelude::*;
-
 use super::archive::Archive;
 use super::host;
 use crate::digest::Digest;
@@ -16,6 +14,7 @@ use crate::redact::without_credentials;
 use crate::staging::StagedDir;
 use crate::store::{Store, StoredBlob};
 use crate::text::{self, unescape_url};
+use crate::workers;
 
 const SUPPLY: &str = "install apt, or take a built toolbox out of an image with [[from_image]]";
 const DOWNLOADER: &str = "/usr/lib/apt/apt-helper";
@@ -68,20 +67,17 @@ impl<'a> Client<'a> {
     /// The packages, in their order, in the cache.
     pub fn download(&self, pins: &[&Pin]) -> Result<Vec<StoredBlob>> {
         let task = Task::items("downloading", pins.len());
-        let batch = |batch: &[&Pin]| {
+        let batches: Vec<&[&Pin]> = pins.chunks(BATCH).collect();
+        let fetched = workers::try_map(&batches, CONNECTIONS, |batch| {
             // One at a time, each package can be looked for elsewhere, and be named if it is lost.
             let blobs = self
                 .fetch(batch, 0)
                 .or_else(|_| batch.iter().map(|pin| self.search(pin)).collect());
             task.advance(batch.len() as u64);
             blobs
-        };
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(CONNECTIONS).build();
-        let pool = pool.map_err(|fault| error!(Io, "{fault}"))?;
-        let batches: Vec<Vec<StoredBlob>> =
-            pool.install(|| pins.par_chunks(BATCH).map(batch).collect::<Result<_>>())?;
+        })?;
 
-        let blobs = batches.concat();
+        let blobs = fetched.concat();
         let size = text::size(blobs.iter().map(|blob| blob.size).sum());
         task.finish(format_args!("{} packages, {size}", pins.len()));
         Ok(blobs)

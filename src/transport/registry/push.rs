@@ -1,5 +1,6 @@
 //! Writing to a registry: each blob by the cheapest way there is, and manifests only after them.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::io::Read;
 use std::sync::Mutex;
@@ -106,15 +107,18 @@ impl Registries {
         let mut unsure: Vec<&Blob> = blobs
             .filter(|blob| !is_foreign(blob) && !self.0.whereabouts.holds(blob, repository))
             .collect();
-        unsure
-            .sort_by_key(|blob| std::cmp::Reverse((blob.descriptor.size, blob.descriptor.digest)));
+        // Small blobs are the likeliest to be new, and hardly delay the largest, which come next.
+        unsure.sort_by_key(|Blob { descriptor, .. }| {
+            (descriptor.size > SMALL_BLOB, Reverse((descriptor.size, descriptor.digest)))
+        });
         unsure.dedup_by_key(|blob| blob.descriptor.digest);
 
         let host = self.host(repository)?;
         let destination = Destination::new(&host, repository);
-        workers::try_each(&unsure, TRANSFERS, |blob| {
+        workers::try_map(&unsure, TRANSFERS, |blob| {
             self.place(blob, &destination).context(|| format!("blob {}", blob.descriptor.digest))
-        })
+        })?;
+        Ok(())
     }
 
     /// Mounts a blob if the registry has it anywhere that we know of, and uploads it otherwise.
