@@ -2,6 +2,7 @@
 
 pub mod bases;
 pub mod registry;
+pub mod tmux;
 pub mod toolbox;
 pub mod waiting;
 

@@ -1,8 +1,9 @@
 //! `inspect --tui`, in a real tmux of 80 by 24.
 
 use super::fixture::{Image, blob_path, case_with, digest, noise, tar, toolbox_layer};
+use crate::harness::tmux::Tmux;
 use crate::harness::waiting::awaited;
-use crate::harness::{Case, OHPACK, require, run};
+use crate::harness::{Case, OHPACK, require};
 
 /// Runs the browser, then says how it ended and whether the terminal's modes are as they were.
 const SCRIPT: &str = r#"
@@ -12,24 +13,21 @@ status=$?
 [ "$before" = "$(stty -g)" ] && echo "restored after $status" || echo "left raw"
 read -r _"#;
 
-struct Terminal(Case);
+struct Terminal(Tmux<'static>);
 
 impl Terminal {
     fn open(case: Case) -> Self {
         case.write("script", SCRIPT);
-        let terminal = Self(case);
-        terminal.tmux(&["new-session", "-d", "-x", "80", "-y", "24", "sh script"]);
-        terminal
-    }
-
-    fn tmux(&self, args: &[&str]) -> String {
-        let mut tmux = self.0.command("tmux");
-        tmux.env("OHPACK", OHPACK).env("LC_ALL", "C.UTF-8").env_remove("TMUX");
-        run(tmux.args(["-u", "-f", "/dev/null", "-S", "tmux.sock"]).args(args)).ok()
+        let command = move |program: &str| {
+            let mut command = case.command(program);
+            command.env("OHPACK", OHPACK).env("LC_ALL", "C.UTF-8");
+            command
+        };
+        Self(Tmux::open(command, (80, 24), "sh script"))
     }
 
     fn press(&self, keys: &str) -> &Self {
-        self.tmux(&["send-keys"].into_iter().chain(keys.split(' ')).collect::<Vec<_>>());
+        self.0.run(&["send-keys"].into_iter().chain(keys.split(' ')).collect::<Vec<_>>());
         self
     }
 
@@ -44,20 +42,14 @@ impl Terminal {
                 None => words.contains(phrase),
             })
         };
-        awaited(&phrases.join(", "), || self.tmux(&["capture-pane", "-p"]), is_it);
+        awaited(&phrases.join(", "), || self.0.run(&["capture-pane", "-p"]), is_it);
         self
     }
 
     #[track_caller]
     fn is_restored_after(&self, status: i32) {
         self.shows(&[&format!("restored after {status}")]);
-        assert_eq!(self.tmux(&["display", "-p", "#{alternate_on} #{cursor_flag}"]), "0 1\n");
-    }
-}
-
-impl Drop for Terminal {
-    fn drop(&mut self) {
-        let _ = self.0.command("tmux").args(["-S", "tmux.sock", "kill-server"]).output();
+        assert_eq!(self.0.run(&["display", "-p", "#{alternate_on} #{cursor_flag}"]), "0 1\n");
     }
 }
 
@@ -99,8 +91,8 @@ fn a_search_opens_the_way_to_its_matches() {
     terminal.press("q").shows(&["No path matches"]);
     terminal.press("BSpace Enter Escape").shows(&["motd", "loaded by", "changes only"]);
 
-    for (columns, rows) in [("3", "2"), ("80", "24")] {
-        terminal.tmux(&["resize-window", "-x", columns, "-y", rows]);
+    for (columns, rows) in [(3, 2), (80, 24)] {
+        terminal.0.resize(columns, rows);
         terminal.press("Up");
     }
     terminal.shows(&["Layers"]).press("C-c").is_restored_after(0);
@@ -111,7 +103,7 @@ fn a_signal_restores_the_terminal() {
     require!("tmux");
     for (signal, status) in [("TERM", 143), ("HUP", 129)] {
         let terminal = Terminal::open(sample());
-        terminal.shows(&["Layers"]).0.sh(&format!("kill -{signal} $(cat pid)")).ok();
+        terminal.shows(&["Layers"]).0.run(&["run-shell", &format!("kill -{signal} $(cat pid)")]);
         terminal.is_restored_after(status);
     }
 }

@@ -78,7 +78,7 @@ fn docker_exec_is_a_terminal_through_the_launcher() {
     terminal.shows("/work $");
     terminal.enter("sh -c 'while sleep 0.2; do stty size; done'");
     terminal.shows("50 200");
-    terminal.resize(120, 40);
+    terminal.tmux.resize(120, 40);
     terminal.shows("40 120");
 
     terminal.press("C-c");
