@@ -24,17 +24,36 @@ target "toolbox: times as fast" "$(ratio "$theirs" "$ours")" '>=' 1.7
 mv bundled/openhands root/
 cp "$(command -v hyperfine)" root/
 
-# start COMMAND: its median time in milliseconds.
+# A wrapper can cost no less than its shell does.
+cat >root/bare-wrapper <<'SH'
+#!/openhands/libexec/ohpack/sh
+exec /openhands/bin/python3 "$@"
+SH
+chmod +x root/bare-wrapper
+
+# The commands take turns, so that a slow spell of the machine falls on them all.
+programs=(/usr/bin/{tmux,python3} /openhands/bin/{tmux,python3,oh-tmux,oh-python} /bare-wrapper)
+for round in $(seq 20); do
+    bwrap --bind root / --dev /dev --proc /proc --tmpfs /tmp --setenv LANG C.UTF-8 /hyperfine \
+        --shell none --style none --warmup 3 --runs 20 --export-json "/round-$round.json" "${programs[@]/%/ -V}" \
+        &>hyperfine.log || { cat hyperfine.log >&2 && exit 1; }
+done
+
+# start PROGRAM: its median time in milliseconds.
 start() {
-    bwrap --bind root / --dev /dev --proc /proc --tmpfs /tmp --setenv LANG C.UTF-8 \
-        /hyperfine --shell none --style none --warmup 20 --runs 300 --export-json /times.json "$1" &>hyperfine.log ||
-        { cat hyperfine.log >&2 && return 1; }
-    jq '.results[0].median * 1000' root/times.json
+    jq -s --arg command "$1 -V" \
+        '[.[].results[] | select(.command == $command).times[]] | sort | .[length / 2 | floor] * 1000' root/round-*.json
+}
+
+# added PROGRAM OTHER: how many milliseconds longer the first takes.
+added() {
+    jq -n "$(start "$1") - $(start "$2")"
 }
 
 for pair in tmux:oh-tmux python3:oh-python; do
-    native=$(start "/usr/bin/${pair%:*} -V")
-    wrapped=$(start "/openhands/bin/${pair#*:} -V")
-    figure "start: ${pair%:*} -V, native" "$native" ms
-    target "start: ms that ${pair#*:} adds" "$(jq -n "$wrapped - $native")" '<=' 2
+    name=${pair%:*} wrapper=${pair#*:}
+    figure "start: $name -V, native" "$(start "/usr/bin/$name")" ms
+    figure "start: ms that bundling adds" "$(added "/openhands/bin/$name" "/usr/bin/$name")" ms
+    target "start: ms that bundling and $wrapper add" "$(added "/openhands/bin/$wrapper" "/usr/bin/$name")" '<=' 2
 done
+figure "start: ms that a script of one exec adds" "$(added /bare-wrapper /openhands/bin/python3)" ms
