@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::Context;
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::store::{self, upkeep};
 use crate::text;
 
@@ -19,7 +19,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  ohpack cache prune --older-than 30 --max-size 5GB")]
     Prune {
         /// Remove only what has not been used for this many days
-        #[arg(long, value_name = "DAYS")]
+        #[arg(long, value_name = "DAYS", value_parser = parse_days)]
         older_than: Option<u32>,
         /// Keep what was used last, up to this size (such as 5GB)
         #[arg(long, value_name = "SIZE", value_parser = text::parse_size)]
@@ -48,4 +48,8 @@ impl Command {
             }
         }
     }
+}
+
+fn parse_days(text: &str) -> Result<u32> {
+    text.parse().map_err(|_| error!(Usage, "expected a number of days with no unit, such as 30"))
 }

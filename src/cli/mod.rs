@@ -13,6 +13,7 @@ mod workspace;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use clap::error::ContextKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use context::{Context, GlobalArgs};
@@ -105,6 +106,9 @@ fn report(error: &Error, json: bool) -> ExitCode {
 
 fn report_usage(usage: &clap::Error, args: &[OsString]) -> ExitCode {
     let _ = usage.print();
+    if lacks_separator(usage) {
+        progress::print("help: put -- before the command to run");
+    }
     let wants_json = args.iter().take_while(|arg| *arg != "--").any(|arg| arg == "--json");
     if wants_json && usage.use_stderr() {
         let text = usage.to_string();
@@ -112,4 +116,12 @@ fn report_usage(usage: &clap::Error, args: &[OsString]) -> ExitCode {
         let _ = context::print_json(&Error::new(ErrorKind::Usage, cause).to_json());
     }
     ExitCode::from(usage.exit_code() as u8)
+}
+
+/// Docker takes the command straight after the image.
+fn lacks_separator(usage: &clap::Error) -> bool {
+    let said = |kind| usage.get(kind).map(ToString::to_string).unwrap_or_default();
+    usage.kind() == clap::error::ErrorKind::UnknownArgument
+        && !said(ContextKind::InvalidArg).starts_with('-')
+        && said(ContextKind::Usage).contains("-- <COMMAND>")
 }

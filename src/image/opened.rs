@@ -17,7 +17,7 @@ pub enum Opened {
         digest: Digest,
         manifests: Vec<Blob>,
     },
-    /// A root file system that fits any architecture, as `scratch` does.
+    /// An image that fits any architecture, as `scratch` does, or that states none.
     Anywhere(Box<Image>),
 }
 
@@ -61,6 +61,7 @@ impl Opened {
             }
             (Self::Anywhere(image), Some(wanted)) => {
                 let mut config = image.config.clone();
+                config.set("os", "linux");
                 config.set("architecture", wanted.architecture.as_str());
                 Ok(Image::assemble(config, image.layers.clone(), image.annotations.clone()))
             }
@@ -86,7 +87,10 @@ impl Opened {
 
 impl From<Image> for Opened {
     fn from(image: Image) -> Self {
-        Self::Image(Box::new(image))
+        match image.platform().architecture.is_empty() {
+            true => Self::Anywhere(Box::new(image)),
+            false => Self::Image(Box::new(image)),
+        }
     }
 }
 

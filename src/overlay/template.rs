@@ -34,6 +34,12 @@ impl FromStr for Template {
                 "the placeholders are {{repo}}, {{name}}, {{tag}} and {{host}}"
             ));
         }
+        if text.starts_with('/') {
+            return Err(error!(
+                Usage,
+                "the registry's name is missing before the /; for a directory, write oci:{text}"
+            ));
+        }
         match ImageRef::parse_output(&sample)? {
             ImageRef::Registry(Name { digest: Some(_), .. }) => {
                 Err(error!(Usage, "a result is named by a tag: its digest is not known beforehand"))

@@ -29,16 +29,24 @@ impl Source {
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|fault| {
-            let (message, help) = match fault.span().and_then(|span| self.slip_at(span.start)) {
+            let span = self.conflict_marker().or(fault.span());
+            let (message, help) = match span.clone().and_then(|span| self.slip_at(span.start)) {
                 Some((slip, help)) => (slip, Some(help.to_owned())),
-                None => explain(fault.message().trim()),
+                None => explain(fault.message().trim(), is_top_level_key::<T>),
             };
-            let error = self.error_in(fault.span(), error!(Recipe, "{message}"));
+            let error = self.error_in(span, error!(Recipe, "{message}"));
             match help {
                 Some(help) => error.help(help),
                 None => error,
             }
         })
+    }
+
+    /// Inside a list, the parser stops only some way after it.
+    fn conflict_marker(&self) -> Option<Range<usize>> {
+        const MARKER: &str = "\n<<<<<<< ";
+        toml::de::DeTable::parse(&self.text).err()?;
+        self.text.find(MARKER).map(|start| start + 1..start + MARKER.len())
     }
 
     /// What an editor, a web page or git has left where the text stops being TOML.
@@ -101,7 +109,7 @@ impl Source {
 }
 
 /// Turns serde's "unknown field `x`, expected one of `a`, `b`" into a message and a suggestion.
-fn explain(message: &str) -> (String, Option<String>) {
+fn explain(message: &str, is_top_level: fn(&str) -> bool) -> (String, Option<String>) {
     if let Some(found) = message.strip_suffix(", expected a sequence") {
         let help = match found.ends_with("map") {
             true => "an entry of a list has double brackets, as in [[files]]",
@@ -122,9 +130,15 @@ fn explain(message: &str) -> (String, Option<String>) {
 
     let help = match text::nearest(wrong, valid.iter().copied()) {
         Some(nearest) => format!("did you mean `{nearest}`?"),
+        None if noun == "key" && is_top_level(wrong) => "move it above the first [table]".into(),
         None => format!("the {noun}s here are {}", text::list(valid)),
     };
     (format!("unknown {noun} `{wrong}`"), Some(help))
+}
+
+fn is_top_level_key<T: DeserializeOwned>(key: &str) -> bool {
+    let alone = toml::Table::from_iter([(key.to_owned(), toml::Value::Boolean(true))]);
+    !alone.try_into::<T>().is_err_and(|fault| fault.message().starts_with("unknown field"))
 }
 
 /// Recognises serde's `invalid type: string "1", expected u32`.

@@ -67,7 +67,14 @@ impl ImageRef {
         } else if looks_like_path(text) || is_layout(Path::new(path)) {
             format!("oci:{text}").parse()
         } else {
-            text.parse()
+            match text.parse()? {
+                // Such a name is that of one of Docker Hub's official images.
+                Self::Registry(_) if !text.contains('/') => Err(error!(
+                    Usage,
+                    "write oci:{text} for a directory, or REGISTRY/{text} to push"
+                )),
+                reference => Ok(reference),
+            }
         }
     }
 
@@ -77,6 +84,8 @@ impl ImageRef {
         let is_root = ["bin", "etc", "usr"].iter().any(|name| path.join(name).exists());
         if is_layout(&path) {
             Ok(Self::Layout { path, tag })
+        } else if path.is_file() && path.extension().is_some_and(|end| end == "toml") {
+            Err(error!(Usage, "{text} is a recipe; `ohpack build` makes an image of it"))
         } else if path.is_file() {
             Ok(Self::DockerArchive { path, tag })
         } else if path.is_dir() && tag.is_none() && (looks_like_path(text) || is_root) {

@@ -1,5 +1,6 @@
 //! The flags that say what makes a sandbox, and what the sandbox may use.
 
+use crate::error::{Result, error};
 use crate::sandbox::{DEFAULT_PIDS, EngineChoice, Limits, Network};
 
 #[derive(clap::Args)]
@@ -12,7 +13,7 @@ pub struct EngineArgs {
 #[derive(clap::Args)]
 pub struct LimitArgs {
     /// The most memory that a sandbox may use, in MiB; 0 for no limit
-    #[arg(long, value_name = "MB")]
+    #[arg(long, value_name = "MB", value_parser = parse_mebibytes)]
     memory: Option<u64>,
     /// The most processor time that it may use, in cores (such as 0.5)
     #[arg(long, value_name = "N")]
@@ -32,4 +33,8 @@ impl LimitArgs {
         let memory_mb = self.memory.or(memory_mb).filter(|megabytes| *megabytes > 0);
         Limits { memory_mb, cpus: self.cpus, pids: self.pids }
     }
+}
+
+fn parse_mebibytes(text: &str) -> Result<u64> {
+    text.parse().map_err(|_| error!(Usage, "expected a number of MiB with no unit, such as 512"))
 }

@@ -27,8 +27,13 @@ impl Distribution {
         }
     }
 
+    /// What has its keyring on the other distribution.
+    pub fn keyring_package(self) -> String {
+        format!("{}-archive-keyring", self.name())
+    }
+
     fn keyring(self) -> PathBuf {
-        format!("/usr/share/keyrings/{}-archive-keyring.gpg", self.name()).into()
+        format!("/usr/share/keyrings/{}.gpg", self.keyring_package()).into()
     }
 }
 

@@ -43,10 +43,11 @@ impl<'a> Client<'a> {
     }
 
     pub fn resolve(&self, names: &[String]) -> Result<Vec<Pin>> {
-        let Archive { arch, keyring, .. } = &self.archive;
+        let Archive { arch, keyring, suite, .. } = &self.archive;
         if !keyring.exists() {
+            let package = suite.distribution.keyring_package();
             return Err(error!(Source, "the keyring {} is missing", keyring.display())
-                .help("install the distribution's archive keyring, or set `keyring` under [apt]"));
+                .help(format!("install the package {package}, or set `keyring` under [apt]")));
         }
         let keys = fs_err::read(keyring)?;
         self.trust(&keys)?;

@@ -118,3 +118,14 @@ fn a_base_with_docker_media_types_gives_one_family() {
         assert!(types.iter().all(|it| it.as_str().unwrap().contains("vnd.oci.")), "{types:?}");
     }
 }
+
+#[test]
+fn a_base_that_states_no_platform_takes_the_builds() {
+    let project = on_base("", |config| {
+        (config["os"], config["architecture"]) = (json!(""), json!(""));
+    });
+    project.build("--platform linux/arm64");
+
+    let config = project.config();
+    assert_eq!([&config["os"], &config["architecture"]], ["linux", "arm64"]);
+}

@@ -30,6 +30,7 @@ import ctypes, datetime, socket, sqlite3, ssl, tempfile, zoneinfo
 assert sqlite3.connect(":memory:").execute("select 6 * 7").fetchone() == (42,)
 assert ctypes.CDLL("libc.so.6").strlen(b"four") == 4
 assert ctypes.CDLL("libc.so.6").iconv_open(b"KOI8-R", b"UTF-8") != -1
+assert "/lib/sys/gconv/gconv-modules.cache" in open("/proc/self/maps").read()
 assert ssl.create_default_context().cert_store_stats()["x509_ca"] > 50
 assert zoneinfo.ZoneInfo("Asia/Tokyo").utcoffset(datetime.datetime(2020, 1, 1)).seconds == 9 * 3600
 assert socket.gethostbyname("localhost") == "127.0.0.1"

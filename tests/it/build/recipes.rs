@@ -56,6 +56,8 @@ fn what_editors_web_pages_and_git_leave_in_a_recipe_or_a_lock_is_named() {
         ("name = 'a’", "’ is a typographic quote"),
         ("```", "Markdown"),
         ("<<<<<<< HEAD", "merge conflict"),
+        ("tools = [\n<<<<<<< HEAD\n'git',\n=======\n]", "3:1: this is an unresolved merge"),
+        ("[apt]\ntools = ['git']", "above the first [table]"),
         (r#"files = [{ from = "C:\Users", to = "/a" }]"#, "backslash"),
         (r#"files = [{ from = "data\new", to = "/a" }]"#, "backslash"),
         ("user = { name = 'a', uid = '1000' }", "remove the quotes"),
@@ -156,4 +158,18 @@ fn bash_completes_commands() {
         .sh("source <($OHPACK completions bash); COMP_WORDS=(ohpack bui) COMP_CWORD=1
          _ohpack ohpack bui ohpack; echo ${COMPREPLY[*]}");
     assert_eq!(completed.ok(), "build\n");
+}
+
+#[test]
+fn habits_from_other_tools_are_answered_with_the_fix() {
+    let project = Project::new(NOTE);
+    for (arguments, fix) in [
+        ("build -o image", "oci:image for a directory"),
+        ("inspect ohpack.toml", "`ohpack build`"),
+        ("run oci:image jq -n 1", "put -- before"),
+        ("run oci:image --memory 256MB", "with no unit"),
+        ("cache prune --older-than 30d", "with no unit"),
+    ] {
+        project.ohpack(arguments).exits(2).says(&[fix]);
+    }
 }

@@ -275,6 +275,7 @@ fn wrong_usage_is_explained_and_costs_no_file() {
 
     for (arguments, said) in [
         ("--bases bases --to oci:out:{image}", "{repo}, {name}, {tag}"),
+        ("--bases bases --dry-run --to /agent/{name}", "registry's name is missing"),
         ("--bases bases --to oci:out:{name} --shard 4/3", "I no larger than N"),
         ("--bases bases --to oci:out:{name} --shard 0/0", "I/N"),
         ("--bases bases --to oci:out:{name} --results ./bases", "overwrite the list"),

@@ -67,9 +67,9 @@ fn a_removed_file_is_found_through_a_linked_directory() {
 fn each_environment_has_its_own_version_of_a_package() {
     let layer = [("system", "24"), ("venv", "25")].iter().fold(tar(), |layer, (place, version)| {
         let info = format!("{place}/site-packages/pip-{version}.dist-info");
-        let layer = layer.file(&format!("{info}/METADATA"), "Name: pip");
-        let layer = layer.file(&format!("{info}/RECORD"), "pip.py,,");
-        layer.file(&format!("{place}/site-packages/pip.py"), "")
+        let layer = layer.file(format!("{info}/METADATA"), "Name: pip");
+        let layer = layer.file(format!("{info}/RECORD"), "pip.py,,");
+        layer.file(format!("{place}/site-packages/pip.py"), "")
     });
     let why = case_with(&[layer]).ohpack("why image /venv/site-packages/pip.py --json").json();
     assert_eq!(why["package"]["version"], "25");
