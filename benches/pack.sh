@@ -3,7 +3,8 @@
 # shellcheck source=benches/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-build_kept "$PROJECT/recipes/toolbox.toml" -o oci:toolbox
+# Alone, the toolbox has 435 MB.
+build_kept "$PROJECT/recipes/toolbox.toml" --set 'apt.packages=["gdb", "nodejs", "ruby"]' -o oci:toolbox
 "$OHPACK" extract --quiet oci:toolbox root >/dev/null
 mv root/openhands prefix
 rm -r root toolbox prefix/.ohpack

@@ -2,7 +2,7 @@
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
@@ -41,9 +41,46 @@ impl Stamp {
         let (seconds, nanoseconds) = self.changed;
         let tick =
             if nanoseconds == 0 { Duration::from_secs(2) } else { Duration::from_millis(20) };
+        // A round time comes from a file system that keeps less than the kernel's clock has.
+        let is_exact = nanoseconds % 100 != 0;
         let changed = UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanoseconds as u32);
-        if let Ok(age) = SystemTime::now().duration_since(changed) {
-            std::thread::sleep(tick.saturating_sub(age));
+
+        while changed.elapsed().is_ok_and(|age| age < tick) {
+            if is_exact && file_clock().is_some_and(|now| now > self.changed) {
+                return;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+}
+
+/// The earliest time that the kernel could now give to a write.
+#[cfg(target_os = "linux")]
+fn file_clock() -> Option<(i64, i64)> {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
+    Some((now.tv_sec, now.tv_nsec))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn file_clock() -> Option<(i64, i64)> {
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_straight_after_settling_moves_the_stamp() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let write = || {
+            fs_err::write(file.path(), "same").unwrap();
+            Stamp::of(&file.path().metadata().unwrap())
+        };
+        let mut stamp = write();
+        for _ in 0..20 {
+            stamp.settle();
+            assert_ne!(std::mem::replace(&mut stamp, write()), stamp);
         }
     }
 }
