@@ -81,9 +81,12 @@ impl Efficiency {
 
 fn nodes(listing: &Listing) -> Nodes {
     let mut nodes = Nodes::new();
+    // Most entries have the parent of the one before, which spares a search.
+    let mut last_found = None;
     for listed in listing.entries.iter().filter(|listed| !listed.path.is_root()) {
         for parent in listed.path.ancestors() {
-            if nodes.contains_key(&parent) {
+            if last_found.as_ref() == Some(&parent) || nodes.contains_key(&parent) {
+                last_found = Some(parent);
                 break;
             }
             nodes.insert(parent, Node::default());

@@ -43,14 +43,25 @@ pub struct Merged {
 impl Merged {
     /// Lays one more layer on top.
     pub fn apply(&mut self, listing: &Listing) {
+        // An entry cannot remove its own parent, so the next one there need not search for it.
+        let mut known_directory = None;
         for (index, listed) in listing.entries.iter().enumerate() {
-            let Some(path) = self.locate(&listed.path).filter(|path| !path.is_root()) else {
-                continue;
-            };
+            let parent = Some(listed.path.parent());
+            if known_directory != parent {
+                known_directory = parent.filter(|parent| self.is_directory(parent));
+            }
+            let has_parent = known_directory.is_some();
+            let path =
+                if has_parent { Some(listed.path.clone()) } else { self.locate(&listed.path) };
+            let Some(path) = path.filter(|path| !path.is_root()) else { continue };
+
             match Whiteout::named(&path) {
-                Some(whiteout) => self.white_out(&whiteout),
+                Some(whiteout) => {
+                    self.white_out(&whiteout);
+                    known_directory = None;
+                }
                 None if path.components().any(|name| name.starts_with(WHITEOUT)) => {}
-                None => self.add(path, listed, Position { layer: self.layers, index }),
+                None => self.add(path, listed, Position { layer: self.layers, index }, has_parent),
             }
         }
         self.layers += 1;
@@ -114,7 +125,7 @@ impl Merged {
         }
     }
 
-    fn add(&mut self, path: ImagePath, listed: &Listed, position: Position) {
+    fn add(&mut self, path: ImagePath, listed: &Listed, position: Position, has_parent: bool) {
         let layer = position.layer;
         let entry = match &listed.kind {
             Kind::HardLink(first) => match self.locate(first).and_then(|first| self.get(&first)) {
@@ -132,7 +143,9 @@ impl Merged {
             },
         };
 
-        self.imply_parents(&path, layer);
+        if !has_parent {
+            self.imply_parents(&path, layer);
+        }
         let is_directory = entry.kind == Kind::Directory;
         if self.entries.insert(path.clone(), entry).is_some() && !is_directory {
             self.empty(&path);
@@ -141,15 +154,19 @@ impl Merged {
 
     /// Where an entry of this name lands: its parent may lead through symlinks.
     fn locate(&self, path: &ImagePath) -> Option<ImagePath> {
-        match self.get(&path.parent()) {
-            Some(parent) if parent.kind == Kind::Directory => Some(path.clone()),
-            _ => path.resolve_parent(|link| self.read_link(link)),
+        match self.is_directory(&path.parent()) {
+            true => Some(path.clone()),
+            false => path.resolve_parent(|link| self.read_link(link)),
         }
+    }
+
+    fn is_directory(&self, path: &ImagePath) -> bool {
+        self.get(path).is_some_and(|entry| entry.kind == Kind::Directory)
     }
 
     fn imply_parents(&mut self, path: &ImagePath, layer: usize) {
         for parent in path.ancestors() {
-            if self.get(&parent).is_some_and(|present| present.kind == Kind::Directory) {
+            if self.is_directory(&parent) {
                 break;
             }
             self.entries.insert(parent, MergedEntry::implied(layer));

@@ -137,8 +137,9 @@ impl Registries {
         turn.take_if(|_| known.is_some());
 
         let home = (blob.descriptor.size > SMALL_BLOB).then(|| Digest::of_json(&key));
-        let remembered = || self.0.store.record(HOMES, &home?).filter(|at| *at != repository.path);
-        let mount = match known.clone().or_else(remembered) {
+        let remembered: Option<String> = home.and_then(|home| self.0.store.record(HOMES, &home));
+        let is_at_home = remembered.as_ref() == Some(&repository.path);
+        let mount = match known.clone().or(remembered.filter(|_| !is_at_home)) {
             Some(from) => destination.mount(&blob.descriptor, &from)?,
             None => Mount::Refused(None),
         };
@@ -147,7 +148,9 @@ impl Registries {
             turn.get_or_insert_with(|| whereabouts.uploads.take(key.clone()));
             let will_recur = known.is_some();
             destination.upload(&blob.descriptor, session, &|| self.read(blob, will_recur))?;
-            home.map_or(Ok(()), |home| self.0.store.put_record(HOMES, &home, &repository.path))?;
+            if let Some(home) = home.filter(|_| !is_at_home) {
+                self.0.store.put_record(HOMES, &home, &repository.path)?;
+            }
         }
         whereabouts.note(blob, repository);
         Ok(())
