@@ -26,15 +26,15 @@ use_git() {
 
 use_python() {
     "$bin/oh-python" -c '
-import ctypes, datetime, socket, sqlite3, ssl, tempfile, zoneinfo
+import ctypes, datetime, os, socket, sqlite3, ssl, sys, tempfile, zoneinfo
 assert sqlite3.connect(":memory:").execute("select 6 * 7").fetchone() == (42,)
 assert ctypes.CDLL("libc.so.6").strlen(b"four") == 4
 assert ctypes.CDLL("libc.so.6").iconv_open(b"KOI8-R", b"UTF-8") != -1
-assert "/lib/sys/gconv/gconv-modules.cache" in open("/proc/self/maps").read()
+assert os.path.realpath(sys.argv[1]) in open("/proc/self/maps").read()
 assert ssl.create_default_context().cert_store_stats()["x509_ca"] > 50
 assert zoneinfo.ZoneInfo("Asia/Tokyo").utcoffset(datetime.datetime(2020, 1, 1)).seconds == 9 * 3600
 assert socket.gethostbyname("localhost") == "127.0.0.1"
-tempfile.TemporaryFile().close()'
+tempfile.TemporaryFile().close()' "$bin/../lib/sys/gconv/gconv-modules.cache"
 }
 
 # Text has soft edges, and so many shades; a blank page has next to none.
