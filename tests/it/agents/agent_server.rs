@@ -8,7 +8,8 @@ const CLIENT: &str = r#"
 import sys
 from openhands.workspace import DockerWorkspace
 
-with DockerWorkspace(server_image=sys.argv[1]) as workspace:
+# The default of two minutes runs out when other tests have the processors.
+with DockerWorkspace(server_image=sys.argv[1], health_check_timeout=600) as workspace:
     result = workspace.execute_command(sys.argv[2])
     print(f"status={result.exit_code}\n{result.stdout}{result.stderr}")
 "#;
