@@ -67,6 +67,13 @@ impl<'a> Inlined<'a> {
         Some(pieces)
     }
 
+    /// Likewise, but `None` if the path goes on into this directory.
+    pub fn pieces_of_whole(&self, directory: &[u8]) -> Option<Vec<Piece>> {
+        let pieces = self.pieces(directory)?;
+        let last = pieces.last()?;
+        (self.bytes.get(last.offset + last.part.len()) != Some(&b'/')).then_some(pieces)
+    }
+
     /// A constant that goes on from `end`. The last may overlap the one before it.
     fn next_piece(&self, path: &[u8], end: usize, width: usize, known: &[Piece]) -> Option<Piece> {
         let window = self.offset.saturating_sub(REACH)..self.offset + REACH + 2 * path.len();

@@ -163,7 +163,7 @@ pub const SANDBOX_CONFIG: Target = Target {
 pub const POSTINST: Target = Target {
     name: "postinst",
     run: |bytes| {
-        postinst::read(&text::decode(bytes)?);
+        postinst::read(&text::decode(bytes)?, "amd64");
         Ok(())
     },
     seeds: || {
@@ -171,7 +171,7 @@ pub const POSTINST: Target = Target {
             f () {
                 for e in 1 $a; do update-alternatives --install /$e e "/$1" 5 --slave /g g /h; done
             }
-            case $(i) in j) f 'k' && ucf /l /m ;; esac"#;
+            case amd64 in j|a*) f 'k' && ucf /l /m ;; esac"#;
         vec![script.into()]
     },
 };

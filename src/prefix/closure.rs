@@ -183,6 +183,9 @@ impl<'a> Closure<'a> {
         if file.path.name() == CHARACTER_SET_INDEX {
             return self.relocate_strings(file, assembly);
         }
+        if file.path.name().ends_with(b".jar") {
+            return self.examine_jar(file, assembly);
+        }
         let is_data = PLAIN_DATA.iter().any(|ending| file.path.name().ends_with(ending.as_bytes()));
         if is_data && !file.entry.is_executable() {
             return self.examine_text(file, assembly);

@@ -30,6 +30,7 @@ impl Closure<'_> {
         let own = self.doubts.iter().filter(|(_, files)| files.contains(&place));
         let mut strings: Vec<ImagePath> = own.filter_map(|(doubt, _)| string_of(doubt)).collect();
         strings.retain(|directory| !self.joins_the_machines_files(directory, bytes));
+        strings.extend(self.install_prefix(file, bytes));
         strings.sort();
         strings.dedup();
         let spare = (!strings.is_empty()).then(|| Spare::of(elf, bytes));
@@ -52,6 +53,16 @@ impl Closure<'_> {
             patches.extend(moved);
         }
         patches
+    }
+
+    /// `/usr`, where a file has it as the `EXEC_PREFIX` of its build. An interpreter that is embedded in
+    /// another program finds its modules from there.
+    fn install_prefix(&self, file: &Reached, bytes: &[u8]) -> Option<ImagePath> {
+        self.wanted_owner(&file.entry)?;
+        let has = |text: &str| memmem::find(bytes, text.as_bytes()).is_some();
+        let usr = ImagePath::new("/usr");
+        (has("\0/usr\0") && has("\0EXEC_PREFIX\0") && !self.rules.unmoved.covers(&usr))
+            .then_some(usr)
     }
 
     /// Such a directory cannot move: the machine's files would be looked for in the prefix.

@@ -4,12 +4,14 @@
 mod aliases;
 pub mod applets;
 mod assembly;
+mod bytecode;
 mod check;
 mod closure;
 mod cramped;
 mod doubts;
 pub mod edits;
 pub mod indexes;
+mod jars;
 mod layout;
 mod libraries;
 mod linker;

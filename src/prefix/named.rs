@@ -30,7 +30,8 @@ impl Closure<'_> {
         Ok(patches)
     }
 
-    /// Constants that spell a path of the file's own package, or of one that it depends on.
+    /// Constants that spell a path of the file's own package, or of one that it depends on, or
+    /// the directory where all keep their data.
     pub(super) fn move_inlined_path(
         &mut self,
         file: &mut Reached,
@@ -54,7 +55,12 @@ impl Closure<'_> {
                 return Ok(pieces.iter().filter_map(|piece| piece.patch(&moved)).collect());
             }
         }
-        Ok(Vec::new())
+
+        let text = b"/usr/share";
+        let Some(pieces) = inlined.pieces_of_whole(text) else { return Ok(Vec::new()) };
+        let named = NamedPath { offset: inlined.offset, text, is_pattern: false, is_whole: true };
+        let moved = self.move_named_path(file, &named, &[], bytes, assembly)?;
+        Ok(pieces.iter().filter_map(|piece| piece.patch(moved.as_ref()?)).collect())
     }
 
     /// What is to be written over the start of `named`, which is one of `all` in the file.

@@ -180,7 +180,11 @@ impl<'a> Closure<'a> {
         let links = self.view.trace(command).into_iter().flat_map(|found| found.links);
         let mut suppliers =
             links.filter_map(|(_, link)| self.owner(&link)).chain(self.supplier(command));
-        let needs = self.needs_of(deb);
+        let mut needs = self.needs_of(deb);
+        // One such as `default-NAME` only chooses among others.
+        let choosers = needs.iter().filter(|it| it.commands.is_empty() && it.libraries.is_empty());
+        let chosen: Vec<&Deb> = choosers.flat_map(|it| self.needs_of(it)).collect();
+        needs.extend(chosen);
         suppliers.any(|supplier| needs.iter().chain([&deb]).any(|it| it.is_sibling_of(supplier)))
     }
 

@@ -30,6 +30,8 @@ impl Closure<'_> {
         };
         let Some(interpreter) = self.interpreter(file, program, assembly) else { return Ok(()) };
 
+        let moved = self.rewrite_line(file, arguments, assembly);
+        let arguments = moved.as_deref().unwrap_or(arguments);
         let new = format!("#!{interpreter} {arguments}").trim_end().to_owned();
         if new != old {
             file.entry.node =

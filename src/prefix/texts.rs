@@ -1,5 +1,7 @@
 //! Paths that are written in a package's scripts, modules and configuration files.
 
+use memchr::memmem;
+
 use super::applets;
 use super::assembly::Assembly;
 use super::closure::{Closure, Reached};
@@ -34,7 +36,10 @@ impl Closure<'_> {
             return Ok(());
         };
         let head = content.head(SAMPLE)?;
-        if !head.starts_with(b"#!") && (head.contains(&0) || content.size() > MAX_TEXT) {
+        if !head.starts_with(b"#!") && head.contains(&0) {
+            return self.examine_bytecode(file, &head, assembly);
+        }
+        if !head.starts_with(b"#!") && content.size() > MAX_TEXT {
             return Ok(());
         }
 
@@ -59,6 +64,18 @@ impl Closure<'_> {
         Ok(())
     }
 
+    /// For a line that a file holds in a form of its own. `None` if it has nothing to move.
+    pub(super) fn rewrite_line(
+        &mut self,
+        file: &mut Reached,
+        line: &str,
+        assembly: &mut Assembly,
+    ) -> Option<String> {
+        self.wanted_owner(&file.entry)?;
+        let paths = elf::paths_in(line.as_bytes(), &(0..line.len()));
+        String::from_utf8(self.rewrite(file, line.as_bytes(), &paths, assembly)?).ok()
+    }
+
     fn rewrite(
         &mut self,
         file: &mut Reached,
@@ -75,10 +92,9 @@ impl Closure<'_> {
             let is_tail =
                 is_short_root && !before.last().is_some_and(|it| b" \t\n=(`".contains(it));
             if !is_tail && !is_in_comment(before) {
-                moves.extend(
-                    self.written_path(file, named, assembly)
-                        .map(|(old, new)| (named.offset, old, new)),
-                );
+                let moved = self.written_path(file, named, assembly);
+                let moved = moved.or_else(|| self.shared_directory(file, named, bytes));
+                moves.extend(moved.map(|(old, new)| (named.offset, old, new)));
             }
         }
         moves.sort();
@@ -112,9 +128,54 @@ impl Closure<'_> {
             return Some((named.text, place));
         }
 
+        if file.entry.is_executable() && self.is_command_in_bin(file, &path) {
+            let by = self.layout.place(&file.path);
+            self.keep(&path, &Reason::Named { by, path: path.to_string() });
+            return Some((named.text, self.layout.place(&path)));
+        }
+
         let text = self.reach(file, named)?;
         let text = text.strip_suffix(b"/").unwrap_or(text);
         Some((text, self.layout.place(&ImagePath::new(text))))
+    }
+
+    /// One such as `'/usr/share'`, in a text that also quotes the name of a directory that its
+    /// package, or a dependency, has there.
+    fn shared_directory<'t>(
+        &mut self,
+        file: &Reached,
+        named: &NamedPath<'t>,
+        bytes: &[u8],
+    ) -> Option<(&'t [u8], ImagePath)> {
+        let directory = ImagePath::new(named.text);
+        let is_shared = named.text.starts_with(b"/usr/")
+            && self.layout.is_shared(&directory)
+            && !self.rules.unmoved.covers(&directory)
+            && is_quoted(bytes, named.offset, named.text);
+        let deb = self.wanted_owner(&file.entry).filter(|_| is_shared)?;
+
+        let paths = self.needs_of(deb).into_iter().chain([deb]).flat_map(|it| &it.paths);
+        let is_named = |path: &&ImagePath| {
+            path.starts_with(&directory)
+                && path.parent() == directory
+                && self.view.entry(path).is_some_and(|it| it.is_directory())
+                && self.is_movable(path)
+                && memmem::find_iter(bytes, path.name()).any(|at| is_quoted(bytes, at, path.name()))
+        };
+        let inside: Vec<&ImagePath> = paths.filter(is_named).collect();
+        for path in &inside {
+            let by = self.layout.place(&file.path);
+            self.keep(path, &Reason::Named { by, path: path.to_string() });
+        }
+        let text = named.text.strip_suffix(b"/").unwrap_or(named.text);
+        (!inside.is_empty()).then(|| (text, self.layout.place(&directory)))
+    }
+
+    /// As in `SHELL=/bin/bash`. Unlike a program's strings, a script shows that this is no tail.
+    fn is_command_in_bin(&self, script: &Reached, path: &ImagePath) -> bool {
+        let is_assumed = self.supplier(path).is_some_and(|it| it.is_essential);
+        let is_declared = self.owner(&script.entry).is_some_and(|deb| self.declares(deb, path));
+        path.parent().as_bytes() == b"/bin" && (is_assumed || is_declared) && self.is_movable(path)
     }
 
     /// Assignments in a script such as `prefix=/usr`, from which it builds its other paths.
@@ -139,8 +200,12 @@ impl Closure<'_> {
                 && !self.rules.unmoved.covers(&path);
             is_ours.then(|| (offset, value, self.layout.place(&path)))
         };
-        let offsets =
-            memchr::memmem::find_iter(bytes, "/usr").filter(|_| file.entry.is_executable());
+        let offsets = memmem::find_iter(bytes, "/usr").filter(|_| file.entry.is_executable());
         offsets.filter_map(assignment).collect()
     }
+}
+
+fn is_quoted(bytes: &[u8], offset: usize, text: &[u8]) -> bool {
+    let (before, after) = (bytes[..offset].last(), bytes.get(offset + text.len()));
+    before == after && matches!(before, Some(b'"' | b'\''))
 }

@@ -152,7 +152,8 @@ impl Installed {
     fn register(&mut self, unpacked: &[Unpacked]) {
         let mut alternatives = Vec::new();
         for Unpacked { control, .. } in unpacked {
-            let (name, found) = (control.field("Package"), postinst::read(&control.postinst));
+            let name = control.field("Package");
+            let found = postinst::read(&control.postinst, control.field("Architecture"));
             alternatives.extend(found.alternatives.into_iter().map(|it| (name, it)));
             for (template, file) in found.defaults {
                 if let Some(entry) = self.tree.get(&template).filter(|it| it.content().is_some()) {

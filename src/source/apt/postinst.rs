@@ -1,7 +1,8 @@
 //! The names and files that an install script would register, found by reading it.
 //!
-//! Nothing is run. Variables, `for` loops and functions are followed, every branch is taken, and a
-//! word that only a shell could work out matches no file, which drops its command.
+//! Nothing is run. Variables, `for` loops and functions are followed, and every branch is taken,
+//! except in a `case` on the architecture. A word that only a shell could work out matches no file,
+//! which drops its command.
 
 use std::collections::HashMap;
 
@@ -32,15 +33,17 @@ pub struct Alternative {
 
 #[derive(Default)]
 struct Reader<'a> {
+    arch: &'a str,
     variables: HashMap<String, String>,
     functions: HashMap<&'a str, &'a [String]>,
     steps: usize,
     found: Registered,
 }
 
-pub fn read(script: &str) -> Registered {
+pub fn read(script: &str, arch: &str) -> Registered {
     let commands = commands(script);
-    let mut reader = Reader::default();
+    let mut reader = Reader { arch, ..Reader::default() };
+    reader.variables.insert("DPKG_MAINTSCRIPT_ARCH".into(), arch.into());
     reader.variables.insert("DPKG_ROOT".into(), String::new());
     reader.follow(&commands, 0);
     reader.found
@@ -63,6 +66,10 @@ impl<'a> Reader<'a> {
             } else if is_loop(command) {
                 let (body, after) = block(rest, is_loop, "done");
                 self.repeat(&words, body, depth);
+                commands = after;
+            } else if words == ["case", self.arch, "in"] {
+                let (body, after) = block(rest, |it| it.starts_with("case "), "esac");
+                self.follow(branch(body, self.arch), depth + 1);
                 commands = after;
             } else {
                 self.perform(&words, depth);
@@ -155,20 +162,40 @@ fn commands(script: &str) -> Vec<String> {
         let count = (1..=rest.len().min(MAX_QUOTED_LINES)).find(closes_quotes).unwrap_or(1);
         let line = rest[..count].join(" ").replace("&&", ";").replace("||", ";");
         let line = if function_name(&line).is_some() { line.replacen('{', ";", 1) } else { line };
-        commands.extend(line.split(';').map(|it| without_keywords(it).to_owned()));
+        for command in line.split(';') {
+            commands.extend(
+                command.split_whitespace().take(1).filter(|it| is_label(it)).map(Into::into),
+            );
+            commands.push(without_keywords(command).to_owned());
+        }
         rest = &rest[count..];
     }
     commands
 }
 
 fn without_keywords(command: &str) -> &str {
-    let is_label = |word: &str| word.ends_with(')') && !word.contains('(');
     match command.trim().split_once(char::is_whitespace) {
         Some((first, rest)) if KEYWORDS.contains(&first) || is_label(first) => {
             without_keywords(rest)
         }
+        None if is_label(command.trim()) => "",
         _ => command.trim(),
     }
+}
+
+/// The commands under the first label of a `case` that matches `subject`.
+fn branch<'a>(body: &'a [String], subject: &str) -> &'a [String] {
+    let matches = |label: &String| {
+        let fits =
+            |it: &str| it.strip_suffix('*').map_or(it == subject, |it| subject.starts_with(it));
+        is_label(label) && label.split(['(', '|', ')']).any(fits)
+    };
+    let rest = body.iter().position(matches).map_or(&[][..], |label| &body[label + 1..]);
+    rest.split(|it| is_label(it)).next().unwrap_or_default()
+}
+
+fn is_label(word: &str) -> bool {
+    word.ends_with(')') && !word.trim_start_matches('(').contains(['(', ' '])
 }
 
 /// The commands up to the `end` of a block that is open, and those after it.
@@ -205,7 +232,7 @@ mod tests {
     use super::*;
 
     fn links(script: &str) -> Vec<String> {
-        let found = read(script).alternatives.into_iter();
+        let found = read(script, "amd64").alternatives.into_iter();
         found.map(|it| format!("{} {} {}", it.link, it.target, it.priority)).collect()
     }
 
@@ -238,8 +265,24 @@ mod tests {
     }
 
     #[test]
+    fn only_the_branch_for_the_architecture_is_taken() {
+        let script = "cpu=${DPKG_MAINTSCRIPT_ARCH}
+            case $cpu in
+                arm*) cpu=arm ;;
+                (x32|amd64)
+                    cpu=x86-64
+                    ;;
+                *) cpu=other ;;
+            esac
+            update-alternatives --install /a a /a-$cpu 1";
+        assert_eq!(links(script), ["/a /a-x86-64 1"]);
+        assert_eq!(read(script, "arm64").alternatives[0].target, ImagePath::new("/a-arm"));
+    }
+
+    #[test]
     fn a_template_becomes_its_configuration_file() {
-        let found = read("if true; then ucf --three-way /usr/share/x/rc /etc/x.conf; fi").defaults;
+        let found =
+            read("if true; then ucf --three-way /usr/share/x/rc /etc/x.conf; fi", "all").defaults;
         assert_eq!(found, [(ImagePath::new("/usr/share/x/rc"), ImagePath::new("/etc/x.conf"))]);
     }
 

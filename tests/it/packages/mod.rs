@@ -4,6 +4,7 @@ mod lists;
 mod reach;
 mod trace;
 mod warnings;
+mod written;
 
 use crate::build::project::Project;
 

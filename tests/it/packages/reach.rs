@@ -142,3 +142,25 @@ fn a_directory_that_the_machines_files_are_joined_to_stays() {
     project.ohpack("build -o oci:image").exits(0).says(&["in two parts"]);
     assert!(project.run("-- app").starts_with("root:"));
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn an_embedded_interpreter_is_given_the_prefix_for_that_of_its_build() {
+    require_mirror!();
+    let main = r#"char *volatile setting[] = {"first", "EXEC_PREFIX", "/usr"}, path[99];
+                  sprintf(path, "%s/lib/%s/%s", setting[2], "language", setting[0]), show(path);"#;
+    let project = app(main, "put /usr/lib/language/first module", "");
+    project.build("");
+    assert_eq!(project.run("-- app"), "module\n");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_shared_directory_is_moved_when_the_compiler_broke_it_into_constants() {
+    require_mirror!();
+    let main = r#"char *volatile path = strcpy(malloc(99), "/usr/share"), *volatile tail = "/application/first";
+                  show(strcat(path, tail));"#;
+    let project = app(main, "put /usr/share/application/first 1", "");
+    project.build("");
+    assert_eq!(project.run("-- app"), "1\n");
+}
