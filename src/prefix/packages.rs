@@ -149,22 +149,31 @@ impl<'a> Closure<'a> {
                 // With no machine code of its own, it can only be opening them by name.
                 let opened = other.libraries.iter().filter(|_| deb.is_interpreted());
                 opened.for_each(|library| self.keep(library, reason));
-            } else if holds_data_of(other, deb) && !self.waits_to_be_named(other, deb) {
+            } else if (holds_data_of(other, deb) && !self.waits_to_be_named(other, deb))
+                || self.holds_modules_of(other, deb)
+            {
                 self.keep_support(other, reason);
             }
         }
     }
 
+    /// A compiled module may come with commands. It shares a directory with the code that uses it.
+    fn holds_modules_of(&self, dependency: &Deb, deb: &Deb) -> bool {
+        let mut common = deb.paths.iter().filter(|path| self.is_searched(path));
+        deb.is_interpreted() && common.any(|path| dependency.paths.contains(path))
+    }
+
+    fn is_searched(&self, path: &ImagePath) -> bool {
+        self.installed.is_joint(path)
+            && !self.layout.is_shared(path)
+            && !self.rules.exclude.covers(path)
+    }
+
     /// No search can come upon files in directories that no other package has a part in.
     fn waits_to_be_named(&self, dependency: &'a Deb, deb: &Deb) -> bool {
-        let is_searched = |path: &ImagePath| {
-            self.installed.is_joint(path)
-                && !self.layout.is_shared(path)
-                && !self.rules.exclude.covers(path)
-        };
         !dependency.is_sibling_of(deb)
             && !self.files_of(dependency).is_empty()
-            && !dependency.paths.iter().any(is_searched)
+            && !dependency.paths.iter().any(|path| self.is_searched(path))
     }
 
     /// The direct dependencies, less those that serve to install it, unless it is of their kind.

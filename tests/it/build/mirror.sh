@@ -6,7 +6,7 @@ package() {
     local pool=mirror/pool/${SUITE:-trixie}
     mkdir -p root/DEBIAN "$pool"
     chmod 755 root/DEBIAN
-    printf '%s\n' "Package: $1" "Version: $2" 'Architecture: all' 'Maintainer: ohpack' 'Description: a test' "${@:3}" \
+    printf '%s\n' "Package: $1" "Version: $2" "Architecture: ${PACKAGE_ARCH:-all}" 'Maintainer: ohpack' 'Description: a test' "${@:3}" \
         >root/DEBIAN/control
     dpkg-deb -Z"${CODEC:-none}" --root-owner-group --build root "$pool/$1_${2#*:}_all.deb" >/dev/null
     rm -r root

@@ -164,3 +164,15 @@ fn the_shared_directory_is_moved_when_the_compiler_broke_it_into_constants() {
     project.build("");
     assert_eq!(project.run("-- app"), "1\n");
 }
+
+#[test]
+fn a_compiled_module_comes_with_the_code_that_depends_on_it_and_without_its_commands() {
+    require_mirror!();
+    let more = "put /usr/lib/language/compiled.module 1; put /usr/bin/extra 1
+        PACKAGE_ARCH=$(dpkg --print-architecture) package compiled 1
+        put /usr/lib/language/plain.module 2; package plain 1 'Depends: compiled'";
+    let project = app("", more, "'Depends: plain'");
+    project.build("");
+    assert!(project.has("/openhands/lib/language/compiled.module"));
+    assert!(!project.has("/openhands/bin/extra"));
+}
