@@ -25,6 +25,7 @@ mod relocate;
 pub mod remedy;
 mod rules;
 mod scripts;
+mod shared;
 mod spread;
 mod texts;
 pub mod wrappers;

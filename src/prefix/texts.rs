@@ -93,7 +93,8 @@ impl Closure<'_> {
                 is_short_root && !before.last().is_some_and(|it| b" \t\n=(`".contains(it));
             if !is_tail && !is_in_comment(before) {
                 let moved = self.written_path(file, named, assembly);
-                let moved = moved.or_else(|| self.shared_directory(file, named, bytes));
+                let moved = moved.or_else(|| self.quoted_directory(file, named, bytes));
+                let moved = moved.or_else(|| self.directory_before_variable(file, named, bytes));
                 moves.extend(moved.map(|(old, new)| (named.offset, old, new)));
             }
         }
@@ -139,38 +140,6 @@ impl Closure<'_> {
         Some((text, self.layout.place(&ImagePath::new(text))))
     }
 
-    /// One such as `'/usr/share'`, in a text that also quotes the name of a directory that its
-    /// package, or a dependency, has there.
-    fn shared_directory<'t>(
-        &mut self,
-        file: &Reached,
-        named: &NamedPath<'t>,
-        bytes: &[u8],
-    ) -> Option<(&'t [u8], ImagePath)> {
-        let directory = ImagePath::new(named.text);
-        let is_shared = named.text.starts_with(b"/usr/")
-            && self.layout.is_shared(&directory)
-            && !self.rules.unmoved.covers(&directory)
-            && is_quoted(bytes, named.offset, named.text);
-        let deb = self.wanted_owner(&file.entry).filter(|_| is_shared)?;
-
-        let paths = self.needs_of(deb).into_iter().chain([deb]).flat_map(|it| &it.paths);
-        let is_named = |path: &&ImagePath| {
-            path.starts_with(&directory)
-                && path.parent() == directory
-                && self.view.entry(path).is_some_and(|it| it.is_directory())
-                && self.is_movable(path)
-                && memmem::find_iter(bytes, path.name()).any(|at| is_quoted(bytes, at, path.name()))
-        };
-        let inside: Vec<&ImagePath> = paths.filter(is_named).collect();
-        for path in &inside {
-            let by = self.layout.place(&file.path);
-            self.keep(path, &Reason::Named { by, path: path.to_string() });
-        }
-        let text = named.text.strip_suffix(b"/").unwrap_or(named.text);
-        (!inside.is_empty()).then(|| (text, self.layout.place(&directory)))
-    }
-
     /// As in `SHELL=/bin/bash`. Unlike a program's strings, a script shows that this is no tail.
     fn is_command_in_bin(&self, script: &Reached, path: &ImagePath) -> bool {
         let is_assumed = self.supplier(path).is_some_and(|it| it.is_essential);
@@ -203,9 +172,4 @@ impl Closure<'_> {
         let offsets = memmem::find_iter(bytes, "/usr").filter(|_| file.entry.is_executable());
         offsets.filter_map(assignment).collect()
     }
-}
-
-fn is_quoted(bytes: &[u8], offset: usize, text: &[u8]) -> bool {
-    let (before, after) = (bytes[..offset].last(), bytes.get(offset + text.len()));
-    before == after && matches!(before, Some(b'"' | b'\''))
 }

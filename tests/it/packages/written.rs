@@ -38,6 +38,17 @@ fn a_shared_directory_is_moved_only_where_a_text_names_something_of_its_own_in_i
 }
 
 #[test]
+fn a_variable_may_stand_for_the_architectures_directory() {
+    require_mirror!();
+    let more = r#"put "/usr/lib/$(cc -print-multiarch)/language/first" hello
+        put /usr/bin/script $'#!/bin/sh\ncat /usr/lib/${1}/language/first; echo /usr/lib/${2}/other'
+        chmod +x root/usr/bin/script"#;
+    let project = app("", more, "");
+    project.build("");
+    assert_eq!(project.run("-- script '*-gnu' x"), "hello\n/usr/lib/x/other\n");
+}
+
+#[test]
 fn bytecode_is_moved_and_a_format_with_checksums_is_not() {
     require_mirror!();
     let main = r#"char path[99] = "", *volatile names[] = {"/usr/lib/language/code", "/usr/lib/language/zip"};
