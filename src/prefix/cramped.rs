@@ -7,7 +7,6 @@ use super::closure::{Closure, Reached};
 use super::doubts::Doubt;
 use crate::elf::{Elf, Spare};
 use crate::path::ImagePath;
-use crate::toolbox::Reason;
 use crate::tree::Patch;
 
 const SHORT_DIRECTORIES: [&str; 4] = ["/etc", "/usr/bin", "/usr/sbin", "/usr/lib"];
@@ -90,8 +89,7 @@ impl Closure<'_> {
                 && self.view.entry(path).is_some_and(|it| it.content().is_some());
             let is_tail = has("/", path.name()) || (is_setting && has("\0", path.name()));
             if is_tail && *path != file.path && self.is_movable(path) && !has("", path.as_bytes()) {
-                let by = self.layout.place(&file.path);
-                self.keep(path, &Reason::Named { by, path: path.to_string() });
+                self.keep_named(file, path);
                 self.doubt(file, Doubt::Joined(path.clone()));
             }
         }

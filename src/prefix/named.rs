@@ -121,9 +121,21 @@ impl Closure<'_> {
             return None;
         }
 
-        let by = self.layout.place(&file.path);
-        self.keep(&path, &Reason::Named { by, path: path.to_string() });
+        self.keep_named(file, &path);
         Some(text)
+    }
+
+    pub(super) fn keep_named(&mut self, file: &Reached, path: &ImagePath) {
+        let by = self.layout.place(&file.path);
+        self.keep(path, &Reason::Named { by, path: path.to_string() });
+    }
+
+    /// Whether this is a directory under `/usr` that all packages share, and the recipe lets it move.
+    pub(super) fn is_shared_and_free(&self, named: &NamedPath) -> bool {
+        let directory = ImagePath::new(named.text);
+        named.text.starts_with(b"/usr/")
+            && self.layout.is_shared(&directory)
+            && !self.rules.unmoved.covers(&directory)
     }
 
     pub(super) fn is_movable(&self, path: &ImagePath) -> bool {

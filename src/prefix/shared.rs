@@ -5,7 +5,6 @@ use memchr::memmem;
 use super::closure::{Closure, Reached};
 use crate::elf::{NamedPath, is_path_byte};
 use crate::path::ImagePath;
-use crate::toolbox::Reason;
 
 /// As long as a variable gets, with its braces.
 const MAX_VARIABLE: usize = 64;
@@ -20,10 +19,8 @@ impl Closure<'_> {
         bytes: &[u8],
     ) -> Option<(&'t [u8], ImagePath)> {
         let directory = ImagePath::new(named.text);
-        let is_shared = named.text.starts_with(b"/usr/")
-            && self.layout.is_shared(&directory)
-            && !self.rules.unmoved.covers(&directory)
-            && is_quoted(bytes, named.offset, named.text);
+        let is_shared =
+            self.is_shared_and_free(named) && is_quoted(bytes, named.offset, named.text);
         let deb = self.wanted_owner(&file.entry).filter(|_| is_shared)?;
 
         let paths = self.needs_of(deb).into_iter().chain([deb]).flat_map(|it| &it.paths);
@@ -36,8 +33,7 @@ impl Closure<'_> {
         };
         let inside: Vec<&ImagePath> = paths.filter(is_named).collect();
         for path in &inside {
-            let by = self.layout.place(&file.path);
-            self.keep(path, &Reason::Named { by, path: path.to_string() });
+            self.keep_named(file, path);
         }
         let text = named.text.strip_suffix(b"/").unwrap_or(named.text);
         (!inside.is_empty()).then(|| (text, self.layout.place(&directory)))
@@ -59,8 +55,7 @@ impl Closure<'_> {
         let directory = ImagePath::new(text);
         let path = directory.join(self.layout.arch.triple()).join(name);
         self.is_movable(&path).then(|| {
-            let by = self.layout.place(&file.path);
-            self.keep(&path, &Reason::Named { by, path: path.to_string() });
+            self.keep_named(file, &path);
             (text, self.layout.place(&directory))
         })
     }

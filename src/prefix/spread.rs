@@ -85,9 +85,7 @@ impl Closure<'_> {
         assembly: &mut Assembly,
     ) -> Result<Option<Vec<u8>>> {
         let directory = ImagePath::new(named.text);
-        let is_shared = named.text.starts_with(b"/usr/")
-            && self.layout.is_shared(&directory)
-            && !self.rules.unmoved.covers(&directory);
+        let is_shared = self.is_shared_and_free(named);
         let Some(deb) = self.wanted_owner(&file.entry).filter(|_| is_shared) else {
             return Ok(None);
         };

@@ -10,7 +10,6 @@ use crate::elf::{self, NamedPath};
 use crate::error::Result;
 use crate::path::ImagePath;
 use crate::source::apt::is_command;
-use crate::toolbox::Reason;
 use crate::tree::Node;
 
 /// How much of a file shows whether it is text.
@@ -124,14 +123,12 @@ impl Closure<'_> {
             && !self.rules.unmoved.covers(&path)
             && let Some(place) = applets::place_of(path.name(), &self.layout, self.rules, assembly)
         {
-            let by = self.layout.place(&file.path);
-            self.keep(&path, &Reason::Named { by, path: path.to_string() });
+            self.keep_named(file, &path);
             return Some((named.text, place));
         }
 
         if file.entry.is_executable() && self.is_command_in_bin(file, &path) {
-            let by = self.layout.place(&file.path);
-            self.keep(&path, &Reason::Named { by, path: path.to_string() });
+            self.keep_named(file, &path);
             return Some((named.text, self.layout.place(&path)));
         }
 
@@ -142,9 +139,11 @@ impl Closure<'_> {
 
     /// As in `SHELL=/bin/bash`. Unlike a program's strings, a script shows that this is no tail.
     fn is_command_in_bin(&self, script: &Reached, path: &ImagePath) -> bool {
-        let is_assumed = self.supplier(path).is_some_and(|it| it.is_essential);
-        let is_declared = self.owner(&script.entry).is_some_and(|deb| self.declares(deb, path));
-        path.parent().as_bytes() == b"/bin" && (is_assumed || is_declared) && self.is_movable(path)
+        let is_assumed = || self.supplier(path).is_some_and(|it| it.is_essential);
+        let is_declared = || self.owner(&script.entry).is_some_and(|deb| self.declares(deb, path));
+        path.parent().as_bytes() == b"/bin"
+            && (is_assumed() || is_declared())
+            && self.is_movable(path)
     }
 
     /// Assignments in a script such as `prefix=/usr`, from which it builds its other paths.
