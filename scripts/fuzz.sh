@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs libFuzzer on the targets of src/fuzz: fuzz.sh SECONDS_EACH [TARGET...]
+# Runs libFuzzer on the targets of fuzz/: fuzz.sh SECONDS_EACH [TARGET...]
 # Only this crate is instrumented, so the dependencies of a debug build serve as they are.
 set -euo pipefail
 cd "$(dirname "$0")/.."

@@ -5,15 +5,15 @@ use serde::{Deserialize, Serialize};
 use super::plan::Plan;
 use super::verbatim::{self, Kind, Verbatim};
 use super::{environments, spec};
-use crate::error::{Result, error};
-use crate::prefix::{Assembly, Closure, Foreign, Layout, Needs, Part, Rules};
-use crate::prefix::{applets, edits, indexes, links, wrappers};
-use crate::progress;
+use crate::build::toolbox::{Reason, Spec};
+use crate::bundle::{Assembly, Closure, Foreign, Layout, Needs, Part, Rules};
+use crate::bundle::{applets, edits, indexes, links, wrappers};
 use crate::recipe::{self, Fragment, PathPlace, RUNTIME, Recipe};
 use crate::source::apt::{self, Installed};
 use crate::source::{Environment, Fetcher};
-use crate::toolbox::{Reason, Spec};
-use crate::tree::{Entry, Origin, Tree, Union, View, find};
+use crate::support::error::{Result, error};
+use crate::support::progress;
+use crate::support::tree::{Entry, Origin, Tree, Union, View, find};
 
 pub struct Assembled {
     pub spec: Spec,

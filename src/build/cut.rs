@@ -1,12 +1,12 @@
 //! Cutting the prefix into layers by origin, so that a small change makes a small new layer.
 
-use crate::error::Result;
-use crate::image::Layer;
-use crate::layer::LayerWriter;
-use crate::path::ImagePath;
-use crate::prefix::Part;
-use crate::toolbox::{PrefixLayer, Record};
-use crate::tree::{Entry, Origin};
+use crate::build::toolbox::{PrefixLayer, Record};
+use crate::bundle::Part;
+use crate::oci::image::Layer;
+use crate::oci::layer::LayerWriter;
+use crate::support::error::Result;
+use crate::support::path::ImagePath;
+use crate::support::tree::{Entry, Origin};
 
 /// A tool this large gets a layer of its own; the others share one.
 const LARGE: u64 = 16 << 20;

@@ -1,11 +1,11 @@
 //! Conda's and Python's packages in the prefix, and the bytecode of every module there.
 
 use super::plan::Plan;
-use crate::error::Result;
-use crate::prefix::{Assembly, Closure, Part};
+use crate::build::toolbox::{Note, Reason};
+use crate::bundle::{Assembly, Closure, Part};
 use crate::source::{Environment, Fetcher, conda, python};
-use crate::toolbox::{Note, Reason};
-use crate::tree::{Entry, Origin};
+use crate::support::error::Result;
+use crate::support::tree::{Entry, Origin};
 
 pub fn install(plan: &Plan, fetcher: Fetcher) -> Result<Vec<Environment>> {
     let mut environments = vec![conda::install(fetcher, &plan.recipe, &plan.conda)?];

@@ -1,8 +1,8 @@
 //! Where a built image goes.
 
-use crate::error::{Result, error};
-use crate::image::{Artifact, Name};
-use crate::transport::{ImageRef, Transports};
+use crate::oci::image::{Artifact, Name};
+use crate::oci::transport::{ImageRef, Transports};
+use crate::support::error::{Result, error};
 
 #[derive(clap::Args)]
 pub struct Outputs {

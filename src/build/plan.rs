@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use crate::error::Result;
-use crate::lock::Pin;
-use crate::path::ImagePath;
-use crate::prefix::{Foreign, Layout, Needs};
+use crate::bundle::{Foreign, Layout, Needs};
 use crate::recipe::document::FromImage;
+use crate::recipe::lock::Pin;
 use crate::recipe::{self, FitTime, Fragment, RUNTIME, Recipe};
 use crate::source::git::Repository;
 use crate::source::python::{self, Interpreter};
 use crate::source::{self, Fetcher};
-use crate::tree::Tree;
+use crate::support::error::Result;
+use crate::support::path::ImagePath;
+use crate::support::tree::Tree;
 
 pub struct Plan {
     /// Expanded, and with the definitions that it implies.

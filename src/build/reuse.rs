@@ -9,17 +9,17 @@ use super::assemble::Remarks;
 use super::cut;
 use super::plan::Plan;
 use super::verbatim::{self, Verbatim};
-use crate::digest::Digest;
-use crate::elf;
-use crate::error::Result;
-use crate::image::Layer;
-use crate::layer::LayerWriter;
-use crate::path::ImagePath;
-use crate::prefix::{Assembly, Part, wrappers};
+use crate::build::toolbox::{PrefixLayer, Spec, Toolbox};
+use crate::bundle::elf;
+use crate::bundle::{Assembly, Part, wrappers};
+use crate::oci::image::Layer;
+use crate::oci::layer::LayerWriter;
 use crate::source::Fetcher;
-use crate::store::Stamp;
-use crate::toolbox::{PrefixLayer, Spec, Toolbox};
-use crate::tree::{Entry, Origin, Tree, find};
+use crate::support::digest::Digest;
+use crate::support::error::Result;
+use crate::support::path::ImagePath;
+use crate::support::store::Stamp;
+use crate::support::tree::{Entry, Origin, Tree, find};
 
 const TOOLBOXES: &str = "toolboxes-1";
 

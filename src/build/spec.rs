@@ -1,11 +1,11 @@
 //! What a finished prefix offers to each base that it is laid over.
 
 use super::plan::Plan;
-use crate::error::{Result, error};
-use crate::path::ImagePath;
+use crate::build::toolbox::{self, ASSUMED_COMMANDS, CA_BUNDLE, Spec};
 use crate::recipe::RUNTIME;
-use crate::toolbox::{self, ASSUMED_COMMANDS, CA_BUNDLE, Spec};
-use crate::tree::Tree;
+use crate::support::error::{Result, error};
+use crate::support::path::ImagePath;
+use crate::support::tree::Tree;
 
 pub fn describe(plan: &Plan, prefix: &Tree) -> Spec {
     let Plan { recipe, layout, .. } = plan;

@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::{Built, BuiltPlatform};
-use crate::digest::Digest;
-use crate::image::{Image, Layer};
-use crate::text;
-use crate::toolbox::Label;
+use crate::build::toolbox::Label;
+use crate::oci::image::{Image, Layer};
+use crate::support::digest::Digest;
+use crate::support::text;
 
 #[derive(Serialize)]
 pub struct Summary {

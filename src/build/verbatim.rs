@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::plan::Plan;
-use crate::error::Result;
-use crate::path::ImagePath;
-use crate::prefix::{Assembly, wrappers};
+use crate::build::toolbox::{Note, Reason};
+use crate::bundle::{Assembly, wrappers};
 use crate::recipe::Fragment;
 use crate::recipe::document::Files;
 use crate::source::{self, Fetcher};
-use crate::toolbox::{Note, Reason};
-use crate::tree::{Entry, Tree};
+use crate::support::error::Result;
+use crate::support::path::ImagePath;
+use crate::support::tree::{Entry, Tree};
 
 /// Of the layers that hold such files.
 pub const NAMES: [&str; 3] = ["from-image", "repository", FILES];

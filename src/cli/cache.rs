@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::Context;
-use crate::error::{Result, error};
-use crate::store::{self, upkeep};
-use crate::text;
+use crate::support::error::{Result, error};
+use crate::support::store::{self, upkeep};
+use crate::support::text;
 
 const DAY: u64 = 24 * 60 * 60;
 

@@ -5,11 +5,11 @@ use std::num::NonZeroUsize;
 
 use serde::Serialize;
 
-use crate::error::{Result, error};
-use crate::progress;
-use crate::store::Store;
-use crate::transport::Transports;
-use crate::transport::registry::{Registries, RegistryOptions};
+use crate::oci::transport::Transports;
+use crate::oci::transport::registry::{Registries, RegistryOptions};
+use crate::support::error::{Result, error};
+use crate::support::progress;
+use crate::support::store::Store;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]

@@ -18,8 +18,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use context::{Context, GlobalArgs};
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::progress;
+use crate::support::error::{Error, ErrorKind, Result};
+use crate::support::progress;
 
 const EXAMPLES: &str = "Examples:
   ohpack init                                  write ohpack.toml

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::Context;
 use crate::build::Builder;
-use crate::error::{Result, error};
-use crate::layer::Compression;
-use crate::lock::Policy;
+use crate::oci::layer::Compression;
 use crate::recipe::Recipe;
+use crate::recipe::lock::Policy;
+use crate::support::error::{Result, error};
 
 #[derive(Default, clap::Args)]
 pub struct RecipeArgs {

@@ -6,10 +6,10 @@ use std::mem::discriminant;
 
 use serde::Serialize;
 
-use crate::digest::Digest;
-use crate::layer::{Kind, Merged, MergedEntry};
-use crate::path::ImagePath;
-use crate::tree::Attributes;
+use crate::oci::layer::{Kind, Merged, MergedEntry};
+use crate::support::digest::Digest;
+use crate::support::path::ImagePath;
+use crate::support::tree::Attributes;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -9,11 +9,11 @@ use super::compare::{Aspect, Change, side_by_side};
 use super::files::Row;
 use super::layer_diff::{self, LayerChange, Status};
 use super::{Installed, Surveyed};
-use crate::digest::Digest;
-use crate::error::Result;
-use crate::image::{Image, Opened};
-use crate::path::ImagePath;
-use crate::text;
+use crate::oci::image::{Image, Opened};
+use crate::support::digest::Digest;
+use crate::support::error::Result;
+use crate::support::path::ImagePath;
+use crate::support::text;
 
 #[derive(Serialize)]
 pub struct Diff {

@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use crate::layer::{Kind, Listing, Whiteout};
-use crate::path::ImagePath;
+use crate::oci::layer::{Kind, Listing, Whiteout};
+use crate::support::path::ImagePath;
 
 const OPAQUE_FAMILY: &[u8] = b".wh..wh.";
 

@@ -6,12 +6,12 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::Surveyed;
-use crate::digest::Digest;
-use crate::error::{Error, Result, error};
-use crate::layer::{Extracted, Extraction, Kind, Listed, Merged, MergedEntry, Whiteout};
-use crate::path::ImagePath;
-use crate::text;
-use crate::tree::Attributes;
+use crate::oci::layer::{Extracted, Extraction, Kind, Listed, Merged, MergedEntry, Whiteout};
+use crate::support::digest::Digest;
+use crate::support::error::{Error, Result, error};
+use crate::support::path::ImagePath;
+use crate::support::text;
+use crate::support::tree::Attributes;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

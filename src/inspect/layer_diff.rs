@@ -8,8 +8,8 @@ use super::Surveyed;
 use super::compare::Facts;
 use super::summary::LayerSummary;
 use super::survey::Survey;
-use crate::error::Result;
-use crate::path::ImagePath;
+use crate::support::error::Result;
+use crate::support::path::ImagePath;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -107,7 +107,7 @@ fn cause(before: &Survey, after: &Survey) -> String {
     };
     let mut in_order = before.listing.entries.iter().zip(&after.listing.entries);
     match differing.is_empty() {
-        false => crate::text::list(differing.iter().map(with_example)),
+        false => crate::support::text::list(differing.iter().map(with_example)),
         true if in_order.any(|(a, b)| a.path != b.path) => "the order of its entries".to_owned(),
         true => "tar encoding alone: header format, user names or padding".to_owned(),
     }

@@ -8,9 +8,11 @@ pub mod layer_diff;
 mod owner;
 mod packages;
 mod records;
+pub mod report;
 pub mod results;
 pub mod summary;
 mod survey;
+pub mod tui;
 pub mod verify;
 pub mod why;
 

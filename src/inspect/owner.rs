@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::Surveyed;
 use super::packages::{Database, Installed};
 use super::survey::MAX_DOCUMENT;
-use crate::error::Result;
-use crate::layer::{Kind, MergedEntry, Position};
-use crate::path::ImagePath;
+use crate::oci::layer::{Kind, MergedEntry, Position};
+use crate::support::error::Result;
+use crate::support::path::ImagePath;
 
 #[derive(Clone, Copy)]
 enum FileList {

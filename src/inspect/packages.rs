@@ -6,9 +6,9 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 
 use super::Surveyed;
-use crate::layer::{Kind, Listed, Position};
-use crate::path::ImagePath;
-use crate::tree::Package;
+use crate::oci::layer::{Kind, Listed, Position};
+use crate::support::path::ImagePath;
+use crate::support::tree::Package;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Installed {

@@ -2,10 +2,10 @@
 
 use super::survey::Survey;
 use super::{Installed, Surveyed};
-use crate::layer::{MergedEntry, Position};
-use crate::path::ImagePath;
-use crate::progress;
-use crate::toolbox::{FileRecord, Record};
+use crate::build::toolbox::{FileRecord, Record};
+use crate::oci::layer::{MergedEntry, Position};
+use crate::support::path::ImagePath;
+use crate::support::progress;
 
 /// A layer has several once an image has been squashed.
 pub type Records = Vec<(Position, Record)>;

@@ -7,8 +7,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::error::{Result, error};
-use crate::{progress, text};
+use crate::support::error::{Result, error};
+use crate::support::{progress, text};
 
 #[derive(Serialize)]
 pub struct Results {

@@ -8,14 +8,14 @@ use serde_json::Value;
 
 use super::efficiency::{Efficiency, Wasted};
 use super::{Installed, Surveyed};
-use crate::digest::Digest;
-use crate::error::{Error, Result, error};
-use crate::image::Config;
-use crate::layer::{Kind, Whiteout};
-use crate::path::ImagePath;
-use crate::platform::Platform;
-use crate::text;
-use crate::toolbox::Label;
+use crate::build::toolbox::Label;
+use crate::oci::image::Config;
+use crate::oci::layer::{Kind, Whiteout};
+use crate::support::digest::Digest;
+use crate::support::error::{Error, Result, error};
+use crate::support::path::ImagePath;
+use crate::support::platform::Platform;
+use crate::support::text;
 
 #[derive(Serialize)]
 pub struct Summary {

@@ -6,15 +6,15 @@ use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::digest::{Digest, HashingWriter};
-use crate::error::{Error, Result, error};
-use crate::image::{Image, Layer, Opened, media};
-use crate::layer::{Codec, Pack};
-use crate::platform::Platform;
-use crate::prefix;
-use crate::store::Store;
-use crate::toolbox::Label;
-use crate::tree::{Origin, Tree};
+use crate::build::toolbox::Label;
+use crate::bundle;
+use crate::oci::image::{Image, Layer, Opened, media};
+use crate::oci::layer::{Codec, Pack};
+use crate::support::digest::{Digest, HashingWriter};
+use crate::support::error::{Error, Result, error};
+use crate::support::platform::Platform;
+use crate::support::store::Store;
+use crate::support::tree::{Origin, Tree};
 
 const DOCKER_FAMILY: &str = "application/vnd.docker.";
 const NONDISTRIBUTABLE: &str = "nondistributable.";
@@ -176,7 +176,7 @@ fn of_prefix(image: &Image, store: &Store) -> Result<Option<Vec<Error>>> {
     for (path, entry) in Pack::stack(&packs, &Origin::named("the image")) {
         tree.insert(path, entry)?;
     }
-    prefix::unresolved(&tree, &label.spec.prefix).map(Some)
+    bundle::unresolved(&tree, &label.spec.prefix).map(Some)
 }
 
 struct Hashed<'a> {

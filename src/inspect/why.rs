@@ -8,11 +8,11 @@ use super::compare::Change;
 use super::files::{self, Row};
 use super::summary::LayerSummary;
 use super::{Installed, Surveyed};
-use crate::error::{Error, Result, error};
-use crate::layer::{Merged, MergedEntry};
-use crate::path::ImagePath;
-use crate::text;
-use crate::toolbox::{self, Reason};
+use crate::build::toolbox::{self, Reason};
+use crate::oci::layer::{Merged, MergedEntry};
+use crate::support::error::{Error, Result, error};
+use crate::support::path::ImagePath;
+use crate::support::text;
 
 /// As many namesakes as are worth offering.
 const MAX_CHOICES: usize = 10;

@@ -3,8 +3,8 @@
 use include_dir::{Dir, include_dir};
 
 use super::{Document, Source};
-use crate::error::{Result, error};
-use crate::text;
+use crate::support::error::{Result, error};
+use crate::support::text;
 
 static RECIPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/recipes");
 static WRAPPERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/wrappers");

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::{Document, Source, builtin, validate};
-use crate::error::{Error, ErrorKind, Result, error};
-use crate::path::ImagePath;
-use crate::platform::Arch;
-use crate::redact::without_credentials;
-use crate::text;
+use crate::support::error::{Error, ErrorKind, Result, error};
+use crate::support::path::ImagePath;
+use crate::support::platform::Arch;
+use crate::support::redact::without_credentials;
+use crate::support::text;
 
 pub const SCHEMA_VERSION: u32 = 1;
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::{Fragment, Source, builtin};
-use crate::error::Result;
+use crate::support::error::Result;
 
 /// Each fragment comes once, and after all that it includes.
 #[derive(Default)]

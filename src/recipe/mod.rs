@@ -7,6 +7,7 @@ pub mod builtin;
 pub mod document;
 mod fragment;
 mod include;
+pub mod lock;
 mod overrides;
 mod settings;
 mod slip;
@@ -23,9 +24,9 @@ pub use settings::{Account, Check, Fit, FitTime, ImageSettings, PathPlace};
 pub use source::Source;
 pub use validate::MAX_PREFIX;
 
-use crate::error::{Result, error};
-use crate::path::ImagePath;
-use crate::platform::Arch;
+use crate::support::error::{Result, error};
+use crate::support::path::ImagePath;
+use crate::support::platform::Arch;
 use include::Included;
 
 pub const DEFAULT_FILE: &str = "ohpack.toml";

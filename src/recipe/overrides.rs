@@ -3,7 +3,7 @@
 use toml_edit::{DocumentMut, Item, Value};
 
 use super::{Document, Source};
-use crate::error::{ErrorKind, Result, error};
+use crate::support::error::{ErrorKind, Result, error};
 
 /// Applies one override to a source that parses.
 pub fn apply(source: &Source, assignment: &str) -> Result<Source> {

@@ -7,9 +7,9 @@ use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnost
 use serde::de::DeserializeOwned;
 
 use super::slip;
-use crate::error::{Error, ErrorKind, Result, error};
-use crate::redact::without_credentials;
-use crate::text;
+use crate::support::error::{Error, ErrorKind, Result, error};
+use crate::support::redact::without_credentials;
+use crate::support::text;
 
 #[derive(Clone, Debug)]
 pub struct Source {

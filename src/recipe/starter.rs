@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Result, error};
-use crate::staging;
+use crate::support::error::{Result, error};
+use crate::support::staging;
 
 pub fn text(suite: &str) -> String {
     format!(

@@ -1,8 +1,8 @@
 //! The rules of a recipe that its types do not carry.
 
 use super::Fragment;
-use crate::error::{Result, error};
-use crate::path::ImagePath;
+use crate::support::error::{Result, error};
+use crate::support::path::ImagePath;
 
 /// `/usr/share` has this many bytes, and the prefix overwrites it in place.
 pub const MAX_PREFIX: usize = 10;

@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use super::output::OutputFolder;
 use super::spec::{Process, Spec};
-use crate::error::{Error, Result, error};
+use crate::support::error::{Error, Result, error};
 
 /// How many chunks may wait for a slow reader before the program is made to wait too.
 const BACKLOG: usize = 16;

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use super::backend::Launcher;
 use super::run::{Job, Outcome};
-use crate::error::{Error, ErrorKind, Result, error};
-use crate::image::Config;
-use crate::path::ImagePath;
-use crate::text;
-use crate::toolbox::Label;
+use crate::build::toolbox::Label;
+use crate::oci::image::Config;
+use crate::support::error::{Error, ErrorKind, Result, error};
+use crate::support::path::ImagePath;
+use crate::support::text;
 
 const SCRIPT: &str = "/.ohpack/main.py";
 const CHECK_SYNTAX: &str = include_str!("check_syntax.py");

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use crate::error::{Result, error};
-use crate::platform::{Arch, Platform};
+use crate::support::error::{Result, error};
+use crate::support::platform::{Arch, Platform};
 
 /// Another architecture runs only through an emulator that the kernel holds open.
 pub fn require_platform(platform: &Platform) -> Result<()> {

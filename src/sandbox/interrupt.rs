@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 
-use crate::error::{Result, error};
+use crate::support::error::{Result, error};
 
 struct State {
     asked: Arc<AtomicBool>,

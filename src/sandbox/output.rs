@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::error::{Result, error};
-use crate::path::ImagePath;
-use crate::staging::StagedFile;
-use crate::text;
+use crate::support::error::{Result, error};
+use crate::support::path::ImagePath;
+use crate::support::staging::StagedFile;
+use crate::support::text;
 
 const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 1_000_000_000;

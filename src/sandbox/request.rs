@@ -6,10 +6,10 @@ use super::dependencies;
 use super::run::{Job, Outcome};
 use super::runner::Runner;
 use super::spec::Process;
-use crate::error::{Result, error};
-use crate::image::{Config, Image};
-use crate::path::ImagePath;
-use crate::progress;
+use crate::oci::image::{Config, Image};
+use crate::support::error::{Result, error};
+use crate::support::path::ImagePath;
+use crate::support::progress;
 
 pub struct Request {
     pub command: Vec<String>,

@@ -13,7 +13,7 @@ use super::interrupt;
 use super::output::{OutputFile, OutputFolder};
 use super::spec::Spec;
 use super::watch::Watch;
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::support::error::{Error, ErrorKind, Result, error};
 
 #[derive(Clone, Default)]
 pub struct Job {

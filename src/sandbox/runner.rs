@@ -2,16 +2,16 @@
 
 use super::api::{self, Api};
 use super::backend::{Keep, Launcher};
-use super::oci::{self, Runtime};
+use super::runtime::{self, Runtime};
 use super::slot::{Holder, Slot};
 use super::spec::{Limits, Network};
-use crate::engine::Engine;
-use crate::error::{Error, ErrorKind, Result, error};
-use crate::image::Image;
-use crate::layer::LayerWriter;
+use crate::build::toolbox::{Label, Toolbox};
+use crate::oci::engine::Engine;
+use crate::oci::image::Image;
+use crate::oci::layer::LayerWriter;
 use crate::recipe::FitTime;
-use crate::store::Store;
-use crate::toolbox::{Label, Toolbox};
+use crate::support::error::{Error, ErrorKind, Result, error};
+use crate::support::store::Store;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum EngineChoice {
@@ -124,7 +124,7 @@ fn none_will_do(mut refusals: Vec<Error>) -> Error {
 fn sweep(store: &Store) -> Result<()> {
     for slot in Slot::abandoned(store)? {
         slot.release(|| match slot.holder() {
-            Some(Holder::Runtime(program)) => oci::delete(&program, &slot),
+            Some(Holder::Runtime(program)) => runtime::delete(&program, &slot),
             Some(Holder::Engine(host)) => api::delete(&Engine::connect_to(&host)?, &slot.name),
             None => Ok(()),
         });

@@ -14,10 +14,10 @@ use std::time::Duration;
 use super::backend::{self, Event, Launcher, Running, Sandbox, Stream, Usage};
 use super::spec::{Limits, Process, Spec};
 use super::watch::{Ending, Sink, Watch};
-use crate::error::{ErrorKind, Result, error};
-use crate::image::Config;
-use crate::path::ImagePath;
-use crate::toolbox::Label;
+use crate::build::toolbox::Label;
+use crate::oci::image::Config;
+use crate::support::error::{ErrorKind, Result, error};
+use crate::support::path::ImagePath;
 
 /// In a prefix. It has the usual commands built in, so it needs nothing of the base.
 const STATIC_SHELL: &str = "libexec/ohpack/sh";

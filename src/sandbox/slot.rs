@@ -11,10 +11,10 @@ use std::sync::Once;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Context, Result};
-use crate::progress;
-use crate::store::Store;
-use crate::text::random_hex;
+use crate::support::error::{Context, Result};
+use crate::support::progress;
+use crate::support::store::Store;
+use crate::support::text::random_hex;
 
 /// The name ends in the version of what a slot holds.
 const SLOTS: &str = "sandboxes-1";

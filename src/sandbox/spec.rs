@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use crate::error::{Context, Error, Result, error};
-use crate::image::Config;
-use crate::path::ImagePath;
+use crate::oci::image::Config;
+use crate::support::error::{Context, Error, Result, error};
+use crate::support::path::ImagePath;
 
 pub const DEFAULT_PIDS: u64 = 512;
 

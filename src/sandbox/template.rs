@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use crate::build::Builder;
-use crate::error::{Result, error};
-use crate::image::Image;
-use crate::platform::Platform;
+use crate::oci::image::Image;
+use crate::oci::transport::ImageRef;
 use crate::recipe::{DEFAULT_FILE, Recipe, builtin};
-use crate::text;
-use crate::transport::ImageRef;
+use crate::support::error::{Result, error};
+use crate::support::platform::Platform;
+use crate::support::text;
 
 pub enum Template {
     Recipe(Recipe),

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use super::backend::{Event, Sandbox, Stream, Usage};
 use super::interrupt;
 use super::spec::Limits;
-use crate::error::{Error, Result, error};
-use crate::text;
+use crate::support::error::{Error, Result, error};
+use crate::support::text;
 
 const TICK: Duration = Duration::from_millis(50);
 

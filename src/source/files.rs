@@ -4,13 +4,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::error::{Result, error};
-use crate::path::ImagePath;
+use crate::oci::transport::is_layout;
 use crate::recipe::Fragment;
 use crate::recipe::document::Files;
-use crate::store::Store;
-use crate::transport::is_layout;
-use crate::tree::{Entry, Globs, Origin, Scan, Tree, View, find};
+use crate::support::error::{Result, error};
+use crate::support::path::ImagePath;
+use crate::support::store::Store;
+use crate::support::tree::{Entry, Globs, Origin, Scan, Tree, View, find};
 
 /// `packages` is what `concatenate` reads from.
 pub fn read(

@@ -8,19 +8,19 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use url::Url;
 
 use super::Fetcher;
-use crate::digest::Digest;
-use crate::error::{Result, error};
-use crate::layer::Pack;
-use crate::lock::Pin;
-use crate::path::ImagePath;
-use crate::program;
-use crate::progress::{self, Task};
+use crate::oci::layer::Pack;
 use crate::recipe::Fragment;
 use crate::recipe::document::Git;
-use crate::redact::without_credentials;
-use crate::text::unescape_url;
-use crate::tree::{Ecosystem, Entry, Origin, Package, Scan, Tree};
-use crate::variables::variable;
+use crate::recipe::lock::Pin;
+use crate::support::digest::Digest;
+use crate::support::error::{Result, error};
+use crate::support::path::ImagePath;
+use crate::support::program;
+use crate::support::progress::{self, Task};
+use crate::support::redact::without_credentials;
+use crate::support::text::unescape_url;
+use crate::support::tree::{Ecosystem, Entry, Origin, Package, Scan, Tree};
+use crate::support::variables::variable;
 
 const SUPPLY: &str = "install git";
 

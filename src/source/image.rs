@@ -5,15 +5,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Fetcher;
-use crate::error::{Context, Result, error};
-use crate::image::{Image, Name};
-use crate::layer::Pack;
-use crate::lock::Pin;
-use crate::path::ImagePath;
+use crate::build::toolbox::{Note, Reason, Record};
+use crate::oci::image::{Image, Name};
+use crate::oci::layer::Pack;
+use crate::oci::transport::ImageRef;
 use crate::recipe::document::FromImage;
-use crate::toolbox::{Note, Reason, Record};
-use crate::transport::ImageRef;
-use crate::tree::{Ecosystem, Entry, Origin, Package, Tree};
+use crate::recipe::lock::Pin;
+use crate::support::error::{Context, Result, error};
+use crate::support::path::ImagePath;
+use crate::support::tree::{Ecosystem, Entry, Origin, Package, Tree};
 
 /// Opens the image that is pinned under `table`. Relative paths start at `directory`.
 pub fn open(fetcher: Fetcher, table: &str, text: &str, directory: &Path) -> Result<Image> {

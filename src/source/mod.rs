@@ -7,13 +7,13 @@ pub mod git;
 pub mod image;
 pub mod python;
 
-use crate::error::{Error, error};
-use crate::lock::Pins;
-use crate::path::ImagePath;
-use crate::platform::Arch;
-use crate::store::Store;
-use crate::transport::Transports;
-use crate::tree::Tree;
+use crate::oci::transport::Transports;
+use crate::recipe::lock::Pins;
+use crate::support::error::{Error, error};
+use crate::support::path::ImagePath;
+use crate::support::platform::Arch;
+use crate::support::store::Store;
+use crate::support::tree::Tree;
 
 /// What every source works with, for one architecture.
 #[derive(Clone, Copy)]

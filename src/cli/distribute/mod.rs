@@ -7,7 +7,7 @@ mod sbom;
 use std::process::ExitCode;
 
 use super::Context;
-use crate::error::Result;
+use crate::support::error::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -8,13 +8,13 @@ use serde_json::json;
 
 use super::Context;
 use crate::build::Builder;
+use crate::build::overlay::{self, Overlay, ResultsFile, Shard, Status, Template, Toolboxes};
 use crate::cli::execute::CheckFlag;
 use crate::cli::recipe_args::RecipeArgs;
-use crate::error::{Context as _, ErrorKind, Result, error};
-use crate::overlay::{self, Overlay, ResultsFile, Shard, Status, Template, Toolboxes};
-use crate::platform::Arch;
 use crate::recipe::DEFAULT_FILE;
-use crate::text;
+use crate::support::error::{Context as _, ErrorKind, Result, error};
+use crate::support::platform::Arch;
+use crate::support::text;
 
 const EXAMPLES: &str = "Examples:
   ohpack overlay ohpack.toml --bases bases.txt --to 'registry.example/agent/{name}:{tag}'

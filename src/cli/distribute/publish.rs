@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use super::Context;
+use crate::build::publish::{self, Published, Publisher, Release, Signer, github};
 use crate::cli::execute::CheckFlag;
 use crate::cli::recipe_args::RecipeArgs;
-use crate::digest::Digest;
-use crate::error::{Result, error};
-use crate::image::{Name, Repository};
-use crate::platform::Arch;
-use crate::publish::{self, Published, Publisher, Release, Signer, github};
-use crate::transport::ImageRef;
+use crate::oci::image::{Name, Repository};
+use crate::oci::transport::ImageRef;
+use crate::support::digest::Digest;
+use crate::support::error::{Result, error};
+use crate::support::platform::Arch;
 
 const EXAMPLES: &str = "Examples:
   ohpack publish ohpack.toml --repo registry.example/team/toolbox --sign

@@ -1,9 +1,9 @@
 //! `ohpack sbom`
 
+use crate::build::sbom;
 use crate::cli::context::{Context, print_json};
 use crate::cli::look::Subject;
-use crate::error::Result;
-use crate::sbom;
+use crate::support::error::Result;
 
 const EXAMPLES: &str = "Examples:
   ohpack sbom oci:image > sbom.cdx.json

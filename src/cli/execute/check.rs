@@ -7,15 +7,15 @@ use super::limits::EngineArgs;
 use crate::build::Builder;
 use crate::cli::Context;
 use crate::cli::context::{print, print_json};
-use crate::error::{Context as _, Result, error};
-use crate::lock::Policy;
-use crate::platform::Platform;
-use crate::report::check::{junit, table};
+use crate::inspect::report::check::{junit, table};
+use crate::oci::transport::ImageRef;
+use crate::recipe::lock::Policy;
 use crate::sandbox::check::Checker;
 use crate::sandbox::{Keep, Limits, Network, Runner, check};
-use crate::staging::StagedFile;
-use crate::store::Store;
-use crate::transport::ImageRef;
+use crate::support::error::{Context as _, Result, error};
+use crate::support::platform::Platform;
+use crate::support::staging::StagedFile;
+use crate::support::store::Store;
 
 const EXAMPLES: &str = "Examples:
   ohpack check oci:image

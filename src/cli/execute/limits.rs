@@ -1,7 +1,7 @@
 //! The flags that say what makes a sandbox, and what the sandbox may use.
 
-use crate::error::{Result, error};
 use crate::sandbox::{DEFAULT_PIDS, EngineChoice, Limits, Network};
+use crate::support::error::{Result, error};
 
 #[derive(clap::Args)]
 pub struct EngineArgs {

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 pub use check::CheckFlag;
 
 use super::Context;
-use crate::error::Result;
+use crate::support::error::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

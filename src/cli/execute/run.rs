@@ -9,14 +9,14 @@ use super::limits::{EngineArgs, LimitArgs};
 use super::templates::resolver;
 use crate::cli::Context;
 use crate::cli::context::print_json;
-use crate::error::{ErrorKind, Result, error};
-use crate::image::Image;
-use crate::platform::Platform;
+use crate::oci::image::Image;
 use crate::sandbox::{
     Code, Job, Mount, Request, Runner, SandboxConfig, Spec, Template, dependencies,
 };
-use crate::store::Store;
-use crate::{progress, text};
+use crate::support::error::{ErrorKind, Result, error};
+use crate::support::platform::Platform;
+use crate::support::store::Store;
+use crate::support::{progress, text};
 
 const CAPTURED_OUTPUT: u64 = 1_000_000;
 

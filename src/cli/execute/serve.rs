@@ -8,12 +8,12 @@ use serde_json::json;
 use super::limits::{EngineArgs, LimitArgs};
 use super::templates::resolver;
 use crate::cli::Context;
-use crate::error::Result;
+use crate::sandbox::serve::{Server, Settings, Templates};
 use crate::sandbox::{Runner, Template};
-use crate::serve::{Server, Settings, Templates};
-use crate::text;
-use crate::text::random_hex;
-use crate::variables::variable;
+use crate::support::error::Result;
+use crate::support::text;
+use crate::support::text::random_hex;
+use crate::support::variables::variable;
 
 const DEFAULT_MEMORY_MB: u64 = 1024;
 

@@ -2,10 +2,10 @@
 
 use crate::cli::Context;
 use crate::cli::recipe_args::RecipeArgs;
-use crate::error::Result;
-use crate::image::Image;
-use crate::platform::Platform;
+use crate::oci::image::Image;
 use crate::sandbox::Template;
+use crate::support::error::Result;
+use crate::support::platform::Platform;
 
 pub fn resolver(
     context: &Context,

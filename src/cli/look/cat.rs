@@ -7,9 +7,9 @@ use serde_json::json;
 
 use super::{Context, Subject, image_path};
 use crate::cli::context;
-use crate::error::Result;
-use crate::path::ImagePath;
-use crate::transport::Transports;
+use crate::oci::transport::Transports;
+use crate::support::error::Result;
+use crate::support::path::ImagePath;
 
 const EXAMPLES: &str = "Examples:
   ohpack cat alpine:3.22 /etc/os-release

@@ -3,12 +3,12 @@
 use std::process::ExitCode;
 
 use super::{Context, conclude};
-use crate::error::{Context as _, Result, error};
 use crate::inspect::Surveyed;
 use crate::inspect::diff::Diff;
-use crate::platform::Platform;
-use crate::report;
-use crate::transport::Transports;
+use crate::inspect::report;
+use crate::oci::transport::Transports;
+use crate::support::error::{Context as _, Result, error};
+use crate::support::platform::Platform;
 
 const EXAMPLES: &str = "Examples:
   ohpack diff oci:image:v1 oci:image:v2

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use super::{Context, Subject, image_path};
-use crate::error::Result;
-use crate::layer::Extracted;
-use crate::path::ImagePath;
-use crate::transport::Transports;
-use crate::{progress, text};
+use crate::oci::layer::Extracted;
+use crate::oci::transport::Transports;
+use crate::support::error::Result;
+use crate::support::path::ImagePath;
+use crate::support::{progress, text};
 
 const EXAMPLES: &str = "Examples:
   ohpack extract oci:image rootfs

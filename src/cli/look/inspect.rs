@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::{Context, Subject, conclude};
-use crate::error::{Result, error};
+use crate::inspect::report::{self, html};
 use crate::inspect::results::Results;
 use crate::inspect::summary::Summary;
-use crate::report::{self, html};
-use crate::transport::Transports;
-use crate::{progress, text, tui};
+use crate::inspect::tui;
+use crate::oci::transport::Transports;
+use crate::support::error::{Result, error};
+use crate::support::{progress, text};
 
 const EXAMPLES: &str = "Examples:
   ohpack inspect oci:image

@@ -1,10 +1,10 @@
 //! `ohpack ls`
 
 use super::{Context, Subject, image_path};
-use crate::error::Result;
-use crate::path::ImagePath;
-use crate::report::listing::{self, Form};
-use crate::transport::Transports;
+use crate::inspect::report::listing::{self, Form};
+use crate::oci::transport::Transports;
+use crate::support::error::Result;
+use crate::support::path::ImagePath;
 
 const EXAMPLES: &str = "Examples:
   ohpack ls oci:image /etc -l

@@ -17,13 +17,13 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Context;
-use crate::error::{Error, Result};
-use crate::image::Image;
 use crate::inspect::Surveyed;
-use crate::path::ImagePath;
-use crate::platform::Platform;
-use crate::progress;
-use crate::transport::{ImageRef, Transports};
+use crate::oci::image::Image;
+use crate::oci::transport::{ImageRef, Transports};
+use crate::support::error::{Error, Result};
+use crate::support::path::ImagePath;
+use crate::support::platform::Platform;
+use crate::support::progress;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -3,11 +3,11 @@
 use std::process::ExitCode;
 
 use super::{Context, Subject, conclude};
-use crate::error::Result;
+use crate::inspect::report;
 use crate::inspect::verify::Verdict;
-use crate::report;
-use crate::store::Store;
-use crate::transport::Transports;
+use crate::oci::transport::Transports;
+use crate::support::error::Result;
+use crate::support::store::Store;
 
 const EXAMPLES: &str = "Examples:
   ohpack verify oci:image                     every platform of an index

@@ -1,11 +1,11 @@
 //! `ohpack why`
 
 use super::{Context, Subject, image_path};
-use crate::error::Result;
+use crate::inspect::report;
 use crate::inspect::why::Why;
-use crate::path::ImagePath;
-use crate::report;
-use crate::transport::Transports;
+use crate::oci::transport::Transports;
+use crate::support::error::Result;
+use crate::support::path::ImagePath;
 
 const EXAMPLES: &str = "Examples:
   ohpack why oci:image libsoftokn3.so

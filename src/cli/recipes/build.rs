@@ -6,10 +6,11 @@ use crate::build::{Outputs, Summary};
 use crate::cli::Context;
 use crate::cli::execute::CheckFlag;
 use crate::cli::recipe_args::RecipeArgs;
-use crate::error::Result;
-use crate::platform::Arch;
-use crate::transport::ImageRef;
-use crate::{progress, recipe};
+use crate::oci::transport::ImageRef;
+use crate::recipe;
+use crate::support::error::Result;
+use crate::support::platform::Arch;
+use crate::support::progress;
 
 const EXAMPLES: &str = "Examples:
   ohpack build ohpack.toml -o oci:image

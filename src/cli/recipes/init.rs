@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::cli::Context;
-use crate::error::Result;
 use crate::recipe::{self, starter};
 use crate::sandbox::SandboxConfig;
 use crate::source::apt;
+use crate::support::error::Result;
 
 const EXAMPLES: &str = "Examples:
   ohpack init

@@ -6,10 +6,10 @@ use serde_json::json;
 
 use crate::build::Builder;
 use crate::cli::Context;
-use crate::error::Result;
-use crate::lock::Policy;
-use crate::platform::Arch;
+use crate::recipe::lock::Policy;
 use crate::recipe::{self, Recipe};
+use crate::support::error::Result;
+use crate::support::platform::Arch;
 
 const EXAMPLES: &str = "Examples:
   ohpack lock ohpack.toml --platform linux/amd64,linux/arm64

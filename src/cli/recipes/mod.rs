@@ -6,8 +6,8 @@ mod lock;
 mod tools;
 
 use super::{Context, context};
-use crate::error::Result;
 use crate::recipe::Document;
+use crate::support::error::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::cli::Context;
-use crate::error::Result;
 use crate::recipe::builtin;
+use crate::support::error::Result;
 
 const EXAMPLES: &str = "Examples:
   ohpack tools

@@ -1,8 +1,8 @@
 //! `ohpack workspace create`
 
 use super::Context;
-use crate::error::Result;
-use crate::workspace::{Plan, Request, Workspaces};
+use crate::sandbox::workspace::{Plan, Request, Workspaces};
+use crate::support::error::Result;
 
 const EXAMPLES: &str = "Examples:
   codex-workspace create OWNER/REPO OWNER/OTHER

@@ -1,7 +1,7 @@
 //! `ohpack workspace exec`
 
-use crate::error::Result;
-use crate::workspace::Workspaces;
+use crate::sandbox::workspace::Workspaces;
+use crate::support::error::Result;
 
 const EXAMPLES: &str = "Examples:
   codex-workspace exec NAME                          a shell

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use super::Context;
-use crate::error::Result;
-use crate::report::table::{self, Align};
-use crate::workspace::{Summary, Workspaces};
+use crate::inspect::report::table::{self, Align};
+use crate::sandbox::workspace::{Summary, Workspaces};
+use crate::support::error::Result;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  codex-workspace ls --long\n  codex-workspace ls --json")]

@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use super::{Cli, Context, GlobalArgs};
-use crate::error::{Result, error};
+use crate::support::error::{Result, error};
 
 const LAUNCHER: &str = "codex-workspace";
 

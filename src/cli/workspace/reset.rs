@@ -1,9 +1,9 @@
 //! `ohpack workspace reset`
 
 use super::Context;
-use crate::error::Result;
-use crate::text;
-use crate::workspace::{RemoteRef, Scope, Workspaces};
+use crate::sandbox::workspace::{RemoteRef, Scope, Workspaces};
+use crate::support::error::Result;
+use crate::support::text;
 
 const EXAMPLES: &str = "Examples:
   codex-workspace reset repo NAME /work/OWNER/REPO --ref origin/release

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::Context;
-use crate::error::Result;
-use crate::workspace::Workspaces;
+use crate::sandbox::workspace::Workspaces;
+use crate::support::error::Result;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  codex-workspace rm NAME\n  codex-workspace rm --all --yes")]

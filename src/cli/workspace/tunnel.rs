@@ -1,9 +1,9 @@
 //! `ohpack workspace tunnel`
 
 use super::Context;
-use crate::error::Result;
-use crate::text;
-use crate::workspace::{TunnelName, Workspaces};
+use crate::sandbox::workspace::{TunnelName, Workspaces};
+use crate::support::error::Result;
+use crate::support::text;
 
 const EXAMPLES: &str = "Examples:
   codex-workspace tunnel NAME --local --detach   print the address of an editor for your browser

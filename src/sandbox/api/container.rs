@@ -16,16 +16,16 @@ use futures_util::StreamExt;
 use super::meter::Meter;
 use super::streams::{self, Download};
 use super::{Api, create};
-use crate::engine::Engine;
-use crate::error::{Error, ErrorKind, Result, error};
-use crate::layer::{Kind, read_entries};
-use crate::path::ImagePath;
+use crate::oci::engine::Engine;
+use crate::oci::layer::{Kind, read_entries};
 use crate::sandbox::backend::{self, Running, Sandbox, Usage};
 use crate::sandbox::output::OutputFolder;
 use crate::sandbox::slot::{Holder, Slot};
 use crate::sandbox::spec::{OUTPUT_DIRECTORY, Process, Spec};
-use crate::store::Store;
-use crate::terminal::{self, RawMode};
+use crate::support::error::{Error, ErrorKind, Result, error};
+use crate::support::path::ImagePath;
+use crate::support::store::Store;
+use crate::support::terminal::{self, RawMode};
 
 /// An engine closes a process's streams a moment before it knows the status.
 const STATUS_POLL: Duration = Duration::from_millis(10);

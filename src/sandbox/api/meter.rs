@@ -8,7 +8,7 @@ use bollard::models::ContainerStatsResponse;
 use bollard::query_parameters::StatsOptions;
 use futures_util::StreamExt;
 
-use crate::engine::Engine;
+use crate::oci::engine::Engine;
 use crate::sandbox::backend::Usage;
 
 const PAUSE: Duration = Duration::from_millis(200);

@@ -16,15 +16,15 @@ pub use container::delete;
 
 use super::backend::{Keep, Launcher, Running, Sandbox};
 use super::spec::{Limits, Spec};
-use crate::digest::Digest;
-use crate::engine::{self, Engine};
-use crate::error::{Result, error};
-use crate::image::{Artifact, Image};
-use crate::platform::{Arch, Platform};
-use crate::store::Store;
-use crate::text::random_hex;
-use crate::transport;
-use crate::variables::variable;
+use crate::oci::engine::{self, Engine};
+use crate::oci::image::{Artifact, Image};
+use crate::oci::transport;
+use crate::support::digest::Digest;
+use crate::support::error::{Result, error};
+use crate::support::platform::{Arch, Platform};
+use crate::support::store::Store;
+use crate::support::text::random_hex;
+use crate::support::variables::variable;
 use container::Container;
 
 /// The name under which images are loaded into the engine.

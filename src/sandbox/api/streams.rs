@@ -10,9 +10,9 @@ use bytes::{Buf, Bytes};
 use futures_util::{Stream as AsyncStream, StreamExt};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
-use crate::engine::Engine;
-use crate::error::{Error, Result};
+use crate::oci::engine::Engine;
 use crate::sandbox::backend::{self, Event, Running, Stream};
+use crate::support::error::{Error, Result};
 
 type Chunks<T> = Pin<Box<dyn AsyncStream<Item = Result<T, bollard::errors::Error>> + Send>>;
 type Stdin = Pin<Box<dyn AsyncWrite + Send>>;

@@ -2,11 +2,11 @@
 
 use super::fit::Stack;
 use super::{Status, Verdict, complaint, worst};
-use crate::error::Result;
-use crate::layer::{Kind, MergedEntry, OPAQUE_WHITEOUT};
-use crate::path::ImagePath;
-use crate::toolbox::Role;
-use crate::tree::WHITEOUT;
+use crate::build::toolbox::Role;
+use crate::oci::layer::{Kind, MergedEntry, OPAQUE_WHITEOUT};
+use crate::support::error::Result;
+use crate::support::path::ImagePath;
+use crate::support::tree::WHITEOUT;
 
 pub fn to_base(stack: &Stack) -> Result<Verdict> {
     let (mut damaged, mut replaced, mut later, mut appended) = (vec![], vec![], vec![], vec![]);

@@ -6,13 +6,13 @@ use goblin::elf::Elf;
 use rayon::prelude::*;
 
 use super::{Status, Verdict, complaint, worst};
-use crate::error::Result;
-use crate::image::Image;
-use crate::layer::{Kind, Listing, Merged};
-use crate::path::ImagePath;
-use crate::platform::Arch;
-use crate::store::Store;
-use crate::toolbox::Label;
+use crate::build::toolbox::Label;
+use crate::oci::image::Image;
+use crate::oci::layer::{Kind, Listing, Merged};
+use crate::support::error::Result;
+use crate::support::path::ImagePath;
+use crate::support::platform::Arch;
+use crate::support::store::Store;
 
 const PASSWD: &str = "/etc/passwd";
 

@@ -12,12 +12,12 @@ pub use trace::{Access, Fate, trace};
 use super::backend::Keep;
 use super::interrupt;
 use super::runner::Runner;
-use crate::digest::Digest;
-use crate::error::{Error, ErrorKind, Result, error};
-use crate::image::{Artifact, Image};
-use crate::platform::Platform;
-use crate::progress::{self, Task};
-use crate::toolbox::Label;
+use crate::build::toolbox::Label;
+use crate::oci::image::{Artifact, Image};
+use crate::support::digest::Digest;
+use crate::support::error::{Error, ErrorKind, Result, error};
+use crate::support::platform::Platform;
+use crate::support::progress::{self, Task};
 use fit::Stack;
 use trials::Trials;
 
@@ -137,7 +137,7 @@ impl Report {
         let words = [(Pass, "passed"), (Warn, "warned"), (Skip, "skipped"), (Fail, "failed")];
         let counts = words.map(|(status, word)| (self.count(status), word));
         let present = counts.iter().filter(|(count, _)| *count > 0);
-        crate::text::list(present.map(|(count, word)| format!("{count} {word}")))
+        crate::support::text::list(present.map(|(count, word)| format!("{count} {word}")))
     }
 
     fn failure(&self) -> Error {
@@ -172,6 +172,6 @@ fn complaint(status: Status, what: &str, items: &[String]) -> Option<Verdict> {
         0 => String::new(),
         more => format!(" and {more} more"),
     };
-    let shown = crate::text::list(items.iter().take(SHOWN));
+    let shown = crate::support::text::list(items.iter().take(SHOWN));
     (!items.is_empty()).then(|| (status, format!("{what}: {shown}{more}")))
 }

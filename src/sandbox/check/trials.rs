@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use super::{Finding, Group, Status, Verdict};
-use crate::error::{ErrorKind, Result};
-use crate::image::Config;
-use crate::layer::Merged;
-use crate::path::ImagePath;
+use crate::build::toolbox::Spec;
+use crate::oci::image::Config;
+use crate::oci::layer::Merged;
 use crate::recipe::Check;
 use crate::sandbox::backend::Launcher;
 use crate::sandbox::run::{Job, Outcome};
 use crate::sandbox::spec::Process;
-use crate::toolbox::Spec;
+use crate::support::error::{ErrorKind, Result};
+use crate::support::path::ImagePath;
 
 const CHECK_SECONDS: u64 = 60;
 const ENTRYPOINT_SECONDS: u64 = 15;

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use super::spec::Limits;
 use super::template::Template;
-use crate::error::{Context, Error, ErrorKind, Result, error};
-use crate::text;
+use crate::support::error::{Context, Error, ErrorKind, Result, error};
+use crate::support::text;
 use xml::{Document, Element};
 
 const ROOT: &str = "sandbox_config";

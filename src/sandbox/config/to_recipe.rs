@@ -5,8 +5,8 @@ use std::path::Path;
 use toml_edit::{Array, value};
 
 use super::SandboxConfig;
-use crate::error::Result;
 use crate::sandbox::template::Template;
+use crate::support::error::Result;
 
 impl SandboxConfig {
     /// The text of a recipe that is to be written to `file`.

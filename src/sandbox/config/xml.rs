@@ -8,7 +8,7 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion, escape};
 
 use super::fault_at;
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 const ESCAPES: &str = "in a value, write < as &lt; and & as &amp;";
 

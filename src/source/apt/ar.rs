@@ -3,7 +3,7 @@
 use std::io::{BufReader, Read};
 use std::path::Path;
 
-use crate::error::{Result, error};
+use crate::support::error::{Result, error};
 
 const MAGIC: &[u8; 8] = b"!<arch>\n";
 

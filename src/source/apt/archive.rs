@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::host::{self, Mirrors};
-use crate::error::{Result, error};
-use crate::platform::Arch;
 use crate::recipe::Recipe;
 use crate::recipe::document::Apt;
-use crate::variables::variable;
+use crate::support::error::{Result, error};
+use crate::support::platform::Arch;
+use crate::support::variables::variable;
 
 const DEFAULT_SUITE: &str = "trixie";
 const UBUNTU_SUITES: [&str; 8] =
@@ -157,7 +157,7 @@ fn url(directory: &Path, text: &str) -> Result<String> {
             .ok()
             .and_then(|it| url::Url::from_directory_path(it).ok()),
     };
-    let shown = || crate::redact::without_credentials(text);
+    let shown = || crate::support::redact::without_credentials(text);
     let url = url
         .ok_or_else(|| error!(Recipe, "the mirror {} is neither a URL nor a directory", shown()))?;
     Ok(format!("{}/", url.as_str().trim_end_matches('/')))

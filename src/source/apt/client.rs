@@ -5,16 +5,15 @@ use std::process::Command;
 
 use super::archive::Archive;
 use super::host;
-use crate::digest::Digest;
-use crate::error::{Result, error};
-use crate::lock::Pin;
-use crate::program;
-use crate::progress::{self, Task};
-use crate::redact::without_credentials;
-use crate::staging::StagedDir;
-use crate::store::{Store, StoredBlob};
-use crate::text::{self, unescape_url};
-use crate::workers;
+use crate::recipe::lock::Pin;
+use crate::support::digest::Digest;
+use crate::support::error::{Result, error};
+use crate::support::progress::{self, Task};
+use crate::support::redact::without_credentials;
+use crate::support::staging::StagedDir;
+use crate::support::store::{Store, StoredBlob};
+use crate::support::text::{self, unescape_url};
+use crate::support::{program, workers};
 
 const SUPPLY: &str = "install apt, or take a built toolbox out of an image with [[from_image]]";
 const DOWNLOADER: &str = "/usr/lib/apt/apt-helper";

@@ -6,10 +6,10 @@ use std::io::Read;
 use serde::{Deserialize, Serialize};
 
 use super::ar;
-use crate::digest::Digest;
-use crate::error::Result;
-use crate::layer::{Pack, decompress, read_entries_of_blob};
-use crate::store::{Store, StoredBlob};
+use crate::oci::layer::{Pack, decompress, read_entries_of_blob};
+use crate::support::digest::Digest;
+use crate::support::error::Result;
+use crate::support::store::{Store, StoredBlob};
 
 const CONTROLS: &str = "debs-2";
 

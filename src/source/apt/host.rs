@@ -4,8 +4,8 @@ use std::fs::read_to_string;
 use std::process::Command;
 
 use super::archive::Distribution;
-use crate::platform::Arch;
-use crate::program;
+use crate::support::platform::Arch;
+use crate::support::program;
 
 /// How the host reaches a mirror. What it fetches, and its hooks, are not carried over.
 const NETWORK_SETTINGS: [&str; 6] = [

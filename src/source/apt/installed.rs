@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::deb::Unpacked;
 use super::postinst::{self, Alternative};
-use crate::error::{Result, error};
-use crate::path::ImagePath;
-use crate::tree::{Ecosystem, Entry, Node, Origin, Package, Tree};
+use crate::support::error::{Result, error};
+use crate::support::path::ImagePath;
+use crate::support::tree::{Ecosystem, Entry, Node, Origin, Package, Tree};
 
 const MERGED: [&str; 4] = ["bin", "lib", "lib64", "sbin"];
 const COMMAND_DIRECTORIES: [&str; 5] = ["/usr/bin", "/usr/sbin", "/usr/games", "/bin", "/sbin"];

@@ -17,12 +17,12 @@ pub use archive::reachable_suite;
 pub use installed::{Deb, Installed, is_command};
 
 use super::Fetcher;
-use crate::error::{Context, Error, Result};
-use crate::lock::Pin;
-use crate::progress::Task;
 use crate::recipe::Recipe;
-use crate::store::StoredBlob;
-use crate::text;
+use crate::recipe::lock::Pin;
+use crate::support::error::{Context, Error, Result};
+use crate::support::progress::Task;
+use crate::support::store::StoredBlob;
+use crate::support::text;
 use archive::{Archive, Suite};
 use client::Client;
 use deb::Unpacked;

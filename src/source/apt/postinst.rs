@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use crate::path::ImagePath;
+use crate::support::path::ImagePath;
 
 /// Bounds on a script that is not what it seems.
 const MAX_DEPTH: usize = 6;

@@ -7,12 +7,12 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::error::{Result, error};
-use crate::layer::Pack;
-use crate::lock::Pin;
-use crate::path::ImagePath;
+use crate::oci::layer::Pack;
 use crate::recipe;
-use crate::tree::{Content, Ecosystem, Entry, Node, Origin, Package, Patch, Tree};
+use crate::recipe::lock::Pin;
+use crate::support::error::{Result, error};
+use crate::support::path::ImagePath;
+use crate::support::tree::{Content, Ecosystem, Entry, Node, Origin, Package, Patch, Tree};
 
 pub struct Unlinked {
     pub origin: Arc<Origin>,

@@ -8,18 +8,18 @@ use serde::Deserialize;
 use serde_json::json;
 use walkdir::WalkDir;
 
-use crate::digest::Digest;
-use crate::error::{Result, error};
-use crate::layer::Pack;
-use crate::lock::Pin;
-use crate::path::ImagePath;
-use crate::platform::Arch;
-use crate::program;
+use crate::oci::layer::Pack;
 use crate::recipe::Recipe;
+use crate::recipe::lock::Pin;
 use crate::source::Fetcher;
-use crate::store::StateDir;
-use crate::tree::{Origin, Scan};
-use crate::variables::variable;
+use crate::support::digest::Digest;
+use crate::support::error::{Result, error};
+use crate::support::path::ImagePath;
+use crate::support::platform::Arch;
+use crate::support::program;
+use crate::support::store::StateDir;
+use crate::support::tree::{Origin, Scan};
+use crate::support::variables::variable;
 
 const SUPPLY: &str = "install micromamba, or build in ohpack's builder image";
 const DEFAULT_CHANNEL: &str = "conda-forge";

@@ -6,14 +6,14 @@ mod mamba;
 use std::collections::BTreeSet;
 
 use super::{Environment, Fetcher};
-use crate::error::{Context, Result, error};
-use crate::layer::Pack;
-use crate::lock::Pin;
-use crate::path::ImagePath;
-use crate::progress::Task;
+use crate::oci::layer::Pack;
+use crate::recipe::lock::Pin;
 use crate::recipe::{self, Recipe};
-use crate::text;
-use crate::tree::Tree;
+use crate::support::error::{Context, Result, error};
+use crate::support::path::ImagePath;
+use crate::support::progress::Task;
+use crate::support::text;
+use crate::support::tree::Tree;
 use link::Unlinked;
 use mamba::Mamba;
 

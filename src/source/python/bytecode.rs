@@ -8,17 +8,17 @@ use rayon::prelude::*;
 
 use super::host;
 use super::interpreter::Interpreter;
-use crate::digest::Digest;
-use crate::error::{Result, error};
-use crate::layer::Pack;
-use crate::path::ImagePath;
-use crate::program;
-use crate::progress::Task;
+use crate::oci::layer::Pack;
 use crate::recipe::Recipe;
 use crate::source::Fetcher;
-use crate::staging::StagedDir;
-use crate::store::Store;
-use crate::tree::{Content, Entry, Origin, Tree};
+use crate::support::digest::Digest;
+use crate::support::error::{Result, error};
+use crate::support::path::ImagePath;
+use crate::support::program;
+use crate::support::progress::Task;
+use crate::support::staging::StagedDir;
+use crate::support::store::Store;
+use crate::support::tree::{Content, Entry, Origin, Tree};
 
 /// Files to one process. What Python wrote before can change what it writes next, so the batches
 /// must not depend on the number of threads.
@@ -58,7 +58,7 @@ pub fn compile(
                 *pack = Some(Pack::from_tree(store, &key(batch), &run(&program, batch, store)?)?);
             }
             task.advance(batch.len() as u64);
-            Ok::<_, crate::error::Error>(())
+            Ok::<_, crate::support::error::Error>(())
         })?;
         task.finish(format_args!("{} modules", sources.len()));
     }

@@ -5,16 +5,16 @@
 use std::path::PathBuf;
 
 use super::interpreter::{Interpreter, Vendor};
-use crate::digest::Digest;
-use crate::error::{Result, error};
-use crate::image::{Annotations, Config, Image, Layer};
-use crate::layer::{Compression, Extraction, LayerWriter};
-use crate::lock::{Pin, Pins, Policy};
-use crate::path::ImagePath;
-use crate::platform::Arch;
+use crate::oci::image::{Annotations, Config, Image, Layer};
+use crate::oci::layer::{Compression, Extraction, LayerWriter};
 use crate::recipe::Recipe;
+use crate::recipe::lock::{Pin, Pins, Policy};
 use crate::source::{Fetcher, apt, conda};
-use crate::tree::{Entry, Node, Origin, Tree};
+use crate::support::digest::Digest;
+use crate::support::error::{Result, error};
+use crate::support::path::ImagePath;
+use crate::support::platform::Arch;
+use crate::support::tree::{Entry, Node, Origin, Tree};
 
 const LAUNCHER: &str = "usr/bin/python-on-host";
 

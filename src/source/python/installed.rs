@@ -5,12 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::interpreter::Interpreter;
-use crate::error::Result;
-use crate::layer::Pack;
-use crate::lock::Pin;
-use crate::path::ImagePath;
+use crate::oci::layer::Pack;
+use crate::recipe::lock::Pin;
 use crate::source::Environment;
-use crate::tree::{Ecosystem, Entry, Node, Origin, Package, Scan, Tree};
+use crate::support::error::Result;
+use crate::support::path::ImagePath;
+use crate::support::tree::{Ecosystem, Entry, Node, Origin, Package, Scan, Tree};
 
 /// These hold the host's paths and times, or a URL that may have had credentials.
 const TRACES: [&str; 4] = ["direct_url.json", "uv_cache.json", "uv_build.json", "REQUESTED"];

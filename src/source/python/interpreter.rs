@@ -1,9 +1,9 @@
 //! The toolbox's Python: whose it is, and where it looks for packages.
 
-use crate::lock::Pin;
-use crate::path::ImagePath;
 use crate::recipe::Recipe;
+use crate::recipe::lock::Pin;
 use crate::source::conda;
+use crate::support::path::ImagePath;
 
 /// The definition that asks for Debian's Python, and the packages that say which it is.
 const DEBIAN_PYTHON: &str = "python3";

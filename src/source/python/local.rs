@@ -7,14 +7,14 @@ use std::path::Path;
 use super::installed::{self, distribution_name};
 use super::requirements::{LocalPath, extras_of};
 use super::uv::Uv;
-use crate::digest::Digest;
-use crate::error::{Context, Result, error};
-use crate::layer::Pack;
-use crate::path::ImagePath;
-use crate::progress::Task;
+use crate::oci::layer::Pack;
+use crate::oci::transport::is_layout;
 use crate::recipe::package_name;
-use crate::transport::is_layout;
-use crate::tree::{Origin, Scan, Tree, read_host_entry};
+use crate::support::digest::Digest;
+use crate::support::error::{Context, Result, error};
+use crate::support::path::ImagePath;
+use crate::support::progress::Task;
+use crate::support::tree::{Origin, Scan, Tree, read_host_entry};
 
 /// Left by working on a package, and no part of it.
 const LITTER: [&str; 7] =

@@ -14,12 +14,12 @@ pub use interpreter::{Interpreter, minor};
 pub use uv::use_pips_index;
 
 use super::{Environment, Fetcher};
-use crate::digest::Digest;
-use crate::error::Result;
-use crate::layer::Pack;
-use crate::lock::Pin;
-use crate::progress::Task;
+use crate::oci::layer::Pack;
+use crate::recipe::lock::Pin;
 use crate::recipe::{self, Recipe};
+use crate::support::digest::Digest;
+use crate::support::error::Result;
+use crate::support::progress::Task;
 use installed::{distribution_name, place};
 use local::Local;
 use requirements::Requirements;

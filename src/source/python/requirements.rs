@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::installed::distribution_name;
-use crate::error::{Result, error};
 use crate::recipe::Recipe;
-use crate::redact::without_credentials;
-use crate::text;
+use crate::support::error::{Result, error};
+use crate::support::redact::without_credentials;
+use crate::support::text;
 
 const MAX_NESTING: usize = 16;
 

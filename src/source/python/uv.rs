@@ -8,15 +8,15 @@ use serde::Deserialize;
 use super::interpreter::Interpreter;
 use super::requirements::{CONSTRAINT, Requirements};
 use super::{host, installed};
-use crate::digest::Digest;
-use crate::error::{ErrorKind, Result, error};
-use crate::layer::Pack;
-use crate::lock::Pin;
-use crate::program;
+use crate::oci::layer::Pack;
 use crate::recipe::Recipe;
-use crate::redact::without_credentials;
+use crate::recipe::lock::Pin;
 use crate::source::{Fetcher, git};
-use crate::variables::variable;
+use crate::support::digest::Digest;
+use crate::support::error::{ErrorKind, Result, error};
+use crate::support::program;
+use crate::support::redact::without_credentials;
+use crate::support::variables::variable;
 
 const SUPPLY: &str = "install uv, or build in ohpack's builder image";
 

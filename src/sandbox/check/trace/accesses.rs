@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 
 use super::calls::Call;
-use crate::error::Result;
-use crate::layer::Kind;
-use crate::path::ImagePath;
-use crate::platform::Arch;
-use crate::prefix::{Layout, remedy};
+use crate::bundle::{Layout, remedy};
+use crate::oci::layer::Kind;
 use crate::recipe::{Document, RUNTIME, builtin};
 use crate::sandbox::check::fit::Stack;
-use crate::tree::Globs;
+use crate::support::error::Result;
+use crate::support::path::ImagePath;
+use crate::support::platform::Arch;
+use crate::support::tree::Globs;
 
 /// Where packages keep files. What is elsewhere belongs to a user or to the kernel.
 const PACKAGED: [&str; 7] = ["bin", "etc", "lib", "opt", "sbin", "usr", "var"];

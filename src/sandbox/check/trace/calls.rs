@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::path::ImagePath;
+use crate::support::path::ImagePath;
 
 const FORKS: [&str; 4] = ["clone", "clone3", "fork", "vfork"];
 

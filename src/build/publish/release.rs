@@ -1,0 +1,140 @@
+//! Which commit is being published, and the tags and annotations that follow from it.
+
+use std::process::Command;
+
+use oci_spec::image as oci;
+
+use crate::oci::image::{Annotations, Name};
+use crate::recipe::Recipe;
+use crate::support::error::{Result, error};
+use crate::support::redact::without_credentials;
+use crate::support::variables::variable;
+use crate::support::{program, progress};
+
+pub const LATEST: &str = "latest";
+const SHORT_REVISION: usize = 7;
+
+pub struct Release {
+    revision: String,
+    version: Option<String>,
+    source: Option<String>,
+    created: Option<jiff::Timestamp>,
+}
+
+impl Release {
+    /// Asks git about the recipe's directory, and GitHub Actions about what git cannot say.
+    pub fn detect(recipe: &Recipe, revision: Option<String>) -> Result<Self> {
+        let directory = recipe.fragments.last().map(|own| own.path(".")).unwrap_or(".".into());
+        let git = |arguments: &[&str]| {
+            let mut command = Command::new("git");
+            command.current_dir(&directory).args(arguments);
+            let output = program::output(&mut command, "install git").ok()?;
+            Some(output.trim().to_owned()).filter(|output| !output.is_empty())
+        };
+
+        let revision = revision
+            .or_else(|| git(&["rev-parse", "--verify", "HEAD"]))
+            .or_else(|| variable("GITHUB_SHA"))
+            .ok_or_else(|| {
+                error!(Usage, "there is no commit to name the image after")
+                    .help("commit the recipe to a git repository, or pass --revision COMMIT")
+            })?;
+        let revision = parse_revision(&revision)?;
+        if git(&["status", "--porcelain", "--untracked-files=no"]).is_some() {
+            progress::warn("the checkout has uncommitted changes, which the tags will not show");
+        }
+
+        let on_tag =
+            variable("GITHUB_REF").and_then(|it| Some(it.strip_prefix("refs/tags/")?.into()));
+        let tags = on_tag.or_else(|| git(&["tag", "--sort=-v:refname", "--points-at", &revision]));
+        let on_github = || {
+            Some(format!("{}/{}", variable("GITHUB_SERVER_URL")?, variable("GITHUB_REPOSITORY")?))
+        };
+        let seconds = variable("SOURCE_DATE_EPOCH").or_else(|| {
+            git(&["show", "--no-patch", "--no-show-signature", "--format=%ct", &revision])
+        });
+        Ok(Self {
+            version: tags.and_then(|tags| tags.lines().find_map(version_in)),
+            source: on_github().or_else(|| web_address(&git(&["remote", "get-url", "origin"])?)),
+            created: seconds.and_then(|it| jiff::Timestamp::from_second(it.parse().ok()?).ok()),
+            revision,
+        })
+    }
+
+    /// In the order of writing: `latest` moves only when all else is done.
+    pub fn tags(&self, extra: &[String]) -> Vec<String> {
+        let mut tags = vec![format!("sha-{}", &self.revision[..SHORT_REVISION])];
+        let version = self.version.as_ref().map(|version| version.replace('+', "_"));
+        for tag in version.iter().chain(extra) {
+            if tag != LATEST && !tags.contains(tag) {
+                tags.push(tag.clone());
+            }
+        }
+        tags.push(LATEST.to_owned());
+        tags
+    }
+
+    /// The recipe's own labels under `org.opencontainers.image.` are added, and win.
+    pub fn annotations(&self, recipe: &Recipe) -> Annotations {
+        let standard = [
+            (oci::ANNOTATION_TITLE, Some(recipe.name.clone())),
+            (
+                oci::ANNOTATION_DESCRIPTION,
+                recipe.fragments.last().and_then(|it| it.document.description.clone()),
+            ),
+            (oci::ANNOTATION_REVISION, Some(self.revision.clone())),
+            (oci::ANNOTATION_VERSION, self.version.clone()),
+            (oci::ANNOTATION_SOURCE, self.source.clone()),
+            (oci::ANNOTATION_CREATED, self.created.map(|time| time.to_string())),
+        ];
+        let known = standard.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+        let labels = recipe.image().labels.into_iter();
+        known
+            .chain(labels.filter(|(key, _)| key.starts_with("org.opencontainers.image.")))
+            .collect()
+    }
+}
+
+fn parse_revision(text: &str) -> Result<String> {
+    if text.len() < SHORT_REVISION || !text.chars().all(|c| c.is_ascii_hexdigit()) {
+        return Err(error!(
+            Usage,
+            "{text:?} is not a commit of {SHORT_REVISION} or more hex digits"
+        ));
+    }
+    Ok(text.to_ascii_lowercase())
+}
+
+/// `1.2.0` for the git tag `v1.2.0`, and nothing for `nightly`.
+fn version_in(git_tag: &str) -> Option<String> {
+    let version = git_tag.strip_prefix('v').unwrap_or(git_tag);
+    let is_version = version.starts_with(|c: char| c.is_ascii_digit())
+        && Name::is_valid_tag(&version.replace('+', "_"));
+    is_version.then(|| version.to_owned())
+}
+
+/// A remote as a browser would reach it. A path on this machine is nobody else's business.
+fn web_address(remote: &str) -> Option<String> {
+    let remote = without_credentials(remote.strip_suffix(".git").unwrap_or(remote));
+    if remote.starts_with("https://") || remote.starts_with("http://") {
+        return Some(remote);
+    }
+    let (_user, place) = remote.split_once('@').filter(|_| !remote.starts_with(['/', '.']))?;
+    let (host, path) = place.split_once(if remote.contains("://") { '/' } else { ':' })?;
+    Some(format!("https://{}/{path}", host.split(':').next()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn remotes_become_web_addresses_without_secrets() {
+        for remote in
+            ["https://me:secret@git.test/a/b.git", "git@git.test:a/b", "ssh://git@git.test:22/a/b"]
+        {
+            assert_eq!(web_address(remote).as_deref(), Some("https://git.test/a/b"));
+        }
+        assert_eq!(web_address("/home/me@work:1/b.git"), None);
+    }
+}

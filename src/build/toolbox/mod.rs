@@ -1,0 +1,101 @@
+//! A built toolbox: its layers, what an image records about it, and laying it over a base.
+
+mod accounts;
+mod additions;
+mod configure;
+mod fit;
+mod label;
+mod lay;
+mod outside;
+mod record;
+
+use std::fmt::Display;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+pub use fit::stand_in;
+pub use label::{LABEL, Label, LabelledLayer, Role, Spec};
+pub use record::{Change, FileRecord, Note, Reason, Record};
+
+use crate::oci::image::{Image, Layer};
+use crate::recipe::FitTime;
+use crate::support::error::{Result, error};
+use crate::support::platform::Arch;
+use crate::support::store::Store;
+use crate::support::tree::Tree;
+
+/// Where a prefix keeps the certificates that stand in for a base's.
+pub const CA_BUNDLE: &str = "etc/ssl/certs/ca-certificates.crt";
+
+/// Programs run these by their paths, from places that no build can rewrite.
+pub const ASSUMED_COMMANDS: [&str; 3] = ["/bin/sh", "/usr/bin/env", "/usr/bin/which"];
+
+#[derive(Clone)]
+pub struct Toolbox {
+    pub spec: Spec,
+    pub arch: Arch,
+    /// The prefix, lowest layer first.
+    pub layers: Vec<PrefixLayer>,
+    /// The user's files outside the prefix, at the paths that the recipe gave.
+    pub outside: Tree,
+}
+
+#[derive(Clone)]
+pub struct PrefixLayer {
+    pub name: String,
+    pub layer: Layer,
+    /// False if this command had to write it.
+    pub cached: bool,
+}
+
+impl Toolbox {
+    /// The toolbox that a built image carries. Its prefix layers are not read.
+    pub fn from_image(image: &Image, store: &Store) -> Result<Self> {
+        let label = Label::require(&image.config)?;
+        let platform = image.platform();
+        let arch =
+            platform.arch().ok_or_else(|| error!(Platform, "no toolbox runs on {platform}"))?;
+
+        let mut toolbox =
+            Self { spec: label.spec, arch, layers: Vec::new(), outside: Tree::default() };
+        for LabelledLayer { name, role, diff_id } in label.layers {
+            let found = image.layers.iter().rfind(|layer| layer.diff_id == diff_id);
+            let layer = found.cloned().ok_or_else(|| {
+                error!(Image, "the toolbox's layer {name} ({diff_id}) is no longer in the image")
+                    .help("the image was flattened; use its recipe, or the image that ohpack built")
+            })?;
+            match role {
+                Role::Prefix => toolbox.layers.push(PrefixLayer { name, layer, cached: true }),
+                Role::Outside => {
+                    toolbox.outside = outside::recover(&layer, &label.redirected, store)?
+                }
+                Role::Fit => {}
+            }
+        }
+        Ok(toolbox)
+    }
+
+    /// Whether laying it over a base needs the base's files, and not only its config.
+    pub fn reads_base(&self) -> bool {
+        let Spec { fit, prefix, .. } = &self.spec;
+        let fits_at_build = fit.when == FitTime::Build && !fit.asks_for_nothing();
+        fits_at_build || !self.outside.is_empty() || !prefix.parent().is_root()
+    }
+}
+
+/// Looks at the version first, so that a newer format is named as such and not as malformed.
+fn parse_versioned<T: DeserializeOwned>(bytes: &[u8], known: u32, name: &dyn Display) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+
+    let malformed = |fault| error!(Image, "{name} is malformed: {fault}");
+    let Versioned { version } = serde_json::from_slice(bytes).map_err(malformed)?;
+    if version > known {
+        return Err(error!(Image, "{name} has format {version}; this ohpack reads up to {known}")
+            .help("upgrade ohpack"));
+    }
+    serde_json::from_slice(bytes).map_err(malformed)
+}

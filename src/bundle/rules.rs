@@ -1,0 +1,47 @@
+//! A recipe's `[bundle]` tables, ready to be asked about paths.
+
+use std::collections::HashMap;
+
+use crate::recipe::document::Bundle;
+use crate::recipe::{Fragment, Recipe};
+use crate::support::error::Result;
+use crate::support::path::ImagePath;
+use crate::support::tree::Globs;
+
+pub struct Rules {
+    pub exclude: Globs,
+    pub unmoved: Globs,
+    pub optional: Globs,
+    /// By the file name or soname of the one that loads them.
+    pub loads: HashMap<String, Vec<String>>,
+    pub applets: Vec<String>,
+    /// The paths that `[[link]]` supplies.
+    pub links: Vec<ImagePath>,
+}
+
+impl Rules {
+    pub fn of(recipe: &Recipe) -> Result<Self> {
+        let globs = |key: &str, list: fn(&Bundle) -> &Vec<String>| {
+            let all = Globs::with_contents(recipe.all(|it| list(&it.bundle)).cloned());
+            let is_broken =
+                |it: &&Fragment| Globs::with_contents(list(&it.document.bundle).clone()).is_err();
+            all.map_err(|fault| match recipe.fragments.iter().find(is_broken) {
+                Some(fragment) => fragment.blame(format!("bundle.{key}"))(fault),
+                None => fault,
+            })
+        };
+
+        let mut loads: HashMap<String, Vec<String>> = HashMap::new();
+        for (by, names) in recipe.fragments.iter().flat_map(|it| &it.document.bundle.loads) {
+            loads.entry(by.clone()).or_default().extend(names.iter().cloned());
+        }
+        Ok(Self {
+            exclude: globs("exclude", |bundle| &bundle.exclude)?,
+            unmoved: globs("unmoved", |bundle| &bundle.unmoved)?,
+            optional: globs("optional", |bundle| &bundle.optional)?,
+            loads,
+            applets: recipe.all(|it| &it.bundle.applets).cloned().collect(),
+            links: recipe.all(|it| &it.link).map(|link| ImagePath::new(&link.path)).collect(),
+        })
+    }
+}

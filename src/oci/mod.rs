@@ -1,0 +1,6 @@
+//! Layers, images, and the places where they live.
+
+pub mod engine;
+pub mod image;
+pub mod layer;
+pub mod transport;

@@ -1,0 +1,99 @@
+//! Images in registries: a client of the OCI distribution API.
+//!
+//! Opening an image fetches its manifest and config alone. A push moves only the blobs that the
+//! registry has nowhere, and writes the tag last.
+
+mod auth;
+mod challenge;
+mod credentials;
+mod download;
+mod handover;
+mod host;
+mod message;
+mod network;
+mod pull;
+mod push;
+mod referrers;
+mod retry;
+mod upload;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+#[cfg(any(test, fuzzing))]
+pub use challenge::Challenge;
+pub use credentials::{Keyring, server_name};
+use host::Host;
+use push::Whereabouts;
+
+use crate::oci::image::Repository;
+use crate::support::digest::Digest;
+use crate::support::error::{Result, error};
+use crate::support::store::Store;
+use crate::support::workers::{Turns, lock};
+
+/// Flags that say how to reach registries.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct RegistryOptions {
+    /// Trust the certificates in this PEM file for registries, as well as the system's
+    #[arg(long, global = true, value_name = "FILE", env = "OHPACK_CA_FILE")]
+    pub ca_file: Option<PathBuf>,
+    /// Allow plain HTTP and unverified certificates for this registry
+    #[arg(long, global = true, value_name = "HOST[:PORT]")]
+    #[arg(env = "OHPACK_INSECURE_REGISTRIES", value_delimiter = ',')]
+    pub insecure_registry: Vec<String>,
+}
+
+impl RegistryOptions {
+    pub fn is_insecure(&self, registry: &str) -> bool {
+        self.insecure_registry.iter().any(|listed| listed.trim().eq_ignore_ascii_case(registry))
+    }
+}
+
+/// Every registry, with its connections and tokens. Clones share them.
+#[derive(Clone)]
+pub struct Registries(Arc<Shared>);
+
+struct Shared {
+    store: Store,
+    options: RegistryOptions,
+    offline: bool,
+    keyring: Arc<Keyring>,
+    hosts: Mutex<HashMap<String, Arc<Host>>>,
+    downloads: Turns<Digest>,
+    whereabouts: Whereabouts,
+}
+
+impl Registries {
+    /// With `offline`, only the cache answers.
+    pub fn new(store: &Store, options: &RegistryOptions, offline: bool) -> Result<Self> {
+        if let Some(listed) = options.insecure_registry.iter().find(|host| host.contains('/')) {
+            let shown = crate::support::redact::without_credentials(listed);
+            return Err(error!(Usage, "--insecure-registry takes HOST[:PORT], not {shown:?}"));
+        }
+
+        Ok(Self(Arc::new(Shared {
+            store: store.clone(),
+            options: options.clone(),
+            offline,
+            keyring: Arc::default(),
+            hosts: Mutex::default(),
+            downloads: Turns::default(),
+            whereabouts: Whereabouts::default(),
+        })))
+    }
+
+    fn host(&self, repository: &Repository) -> Result<Arc<Host>> {
+        let Shared { options, offline, keyring, hosts, .. } = &*self.0;
+        let registry = &repository.registry;
+        if *offline {
+            return Err(error!(Offline, "this needs {registry}, which --offline rules out")
+                .help("run the command once without --offline"));
+        }
+
+        let mut hosts = lock(hosts);
+        let new = || Arc::new(Host::new(repository, options, keyring.clone()));
+        Ok(hosts.entry(registry.clone()).or_insert_with(new).clone())
+    }
+}

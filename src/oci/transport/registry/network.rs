@@ -1,0 +1,258 @@
+//! One HTTP exchange on behalf of a registry: certificates, proxies, and where plain HTTP may go.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use ureq::http::Method;
+use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
+use ureq::{Agent, Proxy, SendBody};
+use url::{Host, Url};
+
+use super::RegistryOptions;
+use super::message::{Reply, Request};
+use super::retry::{Attempt, Fault};
+use crate::support::error::{Error, Result, error};
+use crate::support::workers::lock;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A registry may be silent for minutes while it checks and moves a large upload.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(300);
+
+const MAX_REDIRECTS: usize = 10;
+const IDLE_CONNECTIONS: usize = 64;
+const BUFFER_SIZE: usize = 32 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Route {
+    /// Needs no certificates, and so does not wait for them to be read.
+    Plain,
+    Tls,
+    Proxied,
+}
+
+pub struct Network {
+    registry: String,
+    ca_file: Option<PathBuf>,
+    pub insecure: bool,
+    pub loopback: bool,
+    proxy: Option<Proxy>,
+    agents: Mutex<HashMap<Route, Agent>>,
+}
+
+impl Network {
+    pub fn new(registry: &str, options: &RegistryOptions) -> Self {
+        Self {
+            registry: registry.to_owned(),
+            ca_file: options.ca_file.clone(),
+            insecure: options.is_insecure(registry),
+            loopback: Url::parse(&format!("https://{registry}")).is_ok_and(|url| is_loopback(&url)),
+            proxy: Proxy::try_from_env(),
+            agents: Mutex::default(),
+        }
+    }
+
+    /// Follows redirects. `authorization` goes to the request's own origin, and nowhere else.
+    pub fn follow(&self, request: &Request, authorization: Option<&str>) -> Attempt<Reply> {
+        let mut hop = request.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let at_home = hop.url.origin() == request.url.origin();
+            let reply = self.exchange(&hop, authorization.filter(|_| at_home))?;
+            if !matches!(reply.status(), 301..=303 | 307 | 308) {
+                return Ok(reply);
+            }
+            hop.url = reply.location()?;
+            reply.discard();
+        }
+        let label = request.label();
+        Err(error!(Registry, "{label} was redirected more than {MAX_REDIRECTS} times").into())
+    }
+
+    /// Sends `request` once, and follows no redirect.
+    pub fn exchange(&self, request: &Request, authorization: Option<&str>) -> Attempt<Reply> {
+        let label = request.label();
+        let agent = self.agent(self.route(&request.url)?)?;
+
+        let mut builder =
+            ureq::http::Request::builder().method(&request.method).uri(request.url.as_str());
+        let headers = request.headers.iter().map(|(name, value)| (*name, value.as_str()));
+        for (name, value) in headers.chain(authorization.map(|value| ("authorization", value))) {
+            builder = builder.header(name, value);
+        }
+
+        let body = match request.body {
+            Some((length, open)) => {
+                builder = builder.header("content-length", length);
+                SendBody::from_owned_reader(open()?)
+            }
+            None if request.method == Method::POST => {
+                builder = builder.header("content-length", 0);
+                SendBody::from_owned_reader(io::empty())
+            }
+            None => SendBody::none(),
+        };
+
+        let sent = builder.body(body).map_err(ureq::Error::from).and_then(|sent| agent.run(sent));
+        let response = sent.map_err(|cause| self.explain(cause, &label))?;
+        Ok(Reply { label, url: request.url.clone(), response })
+    }
+
+    fn route(&self, url: &Url) -> Result<Route> {
+        let stays_here = self.loopback && is_loopback(url);
+        if url.scheme() != "https" && !self.insecure && !stays_here {
+            let (registry, origin) = (&self.registry, url.origin().ascii_serialization());
+            return Err(error!(Registry, "{registry} sent us to {origin}, which is not HTTPS")
+                .help(format!("pass --insecure-registry {registry} to allow that")));
+        }
+
+        Ok(match url.scheme() {
+            _ if self.proxy.is_some() && !bypasses_proxy(url, &no_proxy()) => Route::Proxied,
+            "https" => Route::Tls,
+            _ => Route::Plain,
+        })
+    }
+
+    fn agent(&self, route: Route) -> Result<Agent> {
+        let mut agents = lock(&self.agents);
+        if let Some(agent) = agents.get(&route) {
+            return Ok(agent.clone());
+        }
+
+        let roots = if route == Route::Plain { Vec::new() } else { self.roots()? };
+        #[allow(
+            deprecated,
+            reason = "the other provider is a large C build, hard to cross-compile"
+        )]
+        let provider = rustls::crypto::ring::default_provider();
+        let tls = TlsConfig::builder()
+            .unversioned_rustls_crypto_provider(Arc::new(provider))
+            .root_certs(RootCerts::from(roots))
+            .disable_verification(self.insecure);
+        let config = Agent::config_builder()
+            .user_agent(concat!("ohpack/", env!("CARGO_PKG_VERSION")))
+            .tls_config(tls.build())
+            .proxy(self.proxy.clone().filter(|_| route == Route::Proxied))
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .timeout_connect(Some(CONNECT_TIMEOUT))
+            .timeout_per_read(Some(SILENCE_TIMEOUT))
+            .timeout_per_write(Some(SILENCE_TIMEOUT))
+            .max_idle_connections(IDLE_CONNECTIONS)
+            .max_idle_connections_per_host(IDLE_CONNECTIONS)
+            .input_buffer_size(2 * BUFFER_SIZE)
+            .output_buffer_size(BUFFER_SIZE);
+        Ok(agents.entry(route).or_insert(config.build().new_agent()).clone())
+    }
+
+    /// The system's, those of `--ca-file`, and those that Docker and Podman keep for this registry.
+    fn roots(&self) -> Result<Vec<Certificate<'static>>> {
+        let system = rustls_native_certs::load_native_certs().certs;
+        let mut roots: Vec<_> =
+            system.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
+        for path in self.private_authorities() {
+            roots.extend(read_certificates(&path)?);
+        }
+        Ok(roots)
+    }
+
+    pub fn private_authorities(&self) -> Vec<PathBuf> {
+        let of_user = super::credentials::podman_directory();
+        let owners = of_user.into_iter().chain(["/etc/containers".into(), "/etc/docker".into()]);
+        let installed = owners
+            .flat_map(|owner: PathBuf| owner.join("certs.d").join(&self.registry).read_dir())
+            .flatten()
+            .filter_map(|entry| Some(entry.ok()?.path()))
+            .filter(|path| path.extension().is_some_and(|end| end == "crt"));
+        installed.chain(self.ca_file.clone()).collect()
+    }
+
+    fn explain(&self, cause: ureq::Error, label: &str) -> Fault {
+        let failure = |cause: &dyn std::fmt::Display| error!(Registry, "{label}: {cause}");
+        match cause {
+            ureq::Error::Io(cause) => match cause.downcast::<rustls::Error>() {
+                Ok(cause) => self.explain(cause.into(), label),
+                // What reading the body failed with.
+                Err(cause) if cause.get_ref().is_some_and(|inner| inner.is::<Error>()) => {
+                    Fault::Lasting(cause.into())
+                }
+                Err(cause) => Fault::passing(failure(&cause)),
+            },
+            ureq::Error::Rustls(cause) => {
+                let opt_out = format!("--insecure-registry {}", self.registry);
+                let help = match cause {
+                    rustls::Error::InvalidCertificate(_) => {
+                        format!("pass the registry's CA with --ca-file FILE, or {opt_out}")
+                    }
+                    _ => format!("if the registry speaks plain HTTP, pass {opt_out}"),
+                };
+                failure(&format_args!("TLS failed: {cause}")).help(help).into()
+            }
+            ureq::Error::Timeout(_) | ureq::Error::Protocol(_) | ureq::Error::ConnectionFailed => {
+                Fault::passing(failure(&cause))
+            }
+            ureq::Error::ConnectProxyFailed(_) => {
+                failure(&cause).help("check HTTPS_PROXY and NO_PROXY").into()
+            }
+            _ => failure(&cause).into(),
+        }
+    }
+}
+
+fn read_certificates(path: &Path) -> Result<Vec<Certificate<'static>>> {
+    let certificate = |item| match item {
+        Ok(PemItem::Certificate(certificate)) => Some(certificate),
+        _ => None,
+    };
+    let pem = crate::support::text::read(path)?;
+    let items = ureq::tls::parse_pem(pem.as_bytes()).take_while(Result::is_ok);
+    let found: Vec<_> = items.filter_map(certificate).collect();
+    if found.is_empty() {
+        return Err(error!(Config, "{} holds no certificate in PEM form", path.display())
+            .help("convert it: openssl x509 -inform der -in FILE -out ca.crt"));
+    }
+    Ok(found)
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+fn no_proxy() -> String {
+    std::env::var("NO_PROXY").or_else(|_| std::env::var("no_proxy")).unwrap_or_default()
+}
+
+/// As in Docker, and beyond ureq's own rule: loopback, a name's subdomains, and `HOST:PORT`.
+fn bypasses_proxy(url: &Url, no_proxy: &str) -> bool {
+    let host = format!(".{}", url.host_str().unwrap_or_default());
+    let with_port = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
+    let covers = |entry: &str| {
+        let suffix = format!(".{}", entry.trim().trim_start_matches(['*', '.']).to_lowercase());
+        host.ends_with(&suffix) || with_port.ends_with(&suffix)
+    };
+    is_loopback(url) || no_proxy.split(',').any(covers)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn loopback_and_listed_domains_bypass_the_proxy() {
+        let bypasses =
+            |url: &str| bypasses_proxy(&url.parse().unwrap(), "corp.test, .lab.test,one.test:5000");
+        for url in ["http://[::1]:1", "https://a.corp.test", "http://one.test:5000"] {
+            assert!(bypasses(url), "{url}");
+        }
+        for url in ["https://notcorp.test", "https://one.test", "https://localhost.test"] {
+            assert!(!bypasses(url), "{url}");
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Trying again after faults that pass: a cut connection, a busy registry.
+
+use std::time::Duration;
+
+use crate::support::error::{Error, Result};
+use crate::support::progress;
+
+const MAX_ATTEMPTS: u32 = 6;
+
+/// Doubled after each failure.
+const FIRST_WAIT: Duration = Duration::from_millis(250);
+
+/// A registry that asks for a longer pause has set a quota, which waiting here would only hide.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+pub enum Fault {
+    /// `wait` is what the registry asked for.
+    Passing {
+        cause: Error,
+        wait: Option<Duration>,
+    },
+    Lasting(Error),
+}
+
+impl Fault {
+    pub fn passing(cause: Error) -> Self {
+        Self::Passing { cause, wait: None }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(cause: Error) -> Self {
+        Self::Lasting(cause)
+    }
+}
+
+pub type Attempt<T> = Result<T, Fault>;
+
+pub fn retry<T>(mut attempt: impl FnMut() -> Attempt<T>) -> Result<T> {
+    let mut failures = 0;
+    loop {
+        let (cause, asked) = match attempt() {
+            Ok(done) => return Ok(done),
+            Err(Fault::Lasting(cause)) => return Err(cause),
+            Err(Fault::Passing { cause, wait }) => (cause, wait),
+        };
+
+        let wait = asked.unwrap_or_else(|| jittered(FIRST_WAIT * (1 << failures)));
+        failures += 1;
+        if failures == MAX_ATTEMPTS {
+            return Err(give_up(cause, &format!("gave up after {MAX_ATTEMPTS} attempts")));
+        }
+        if wait > LONGEST_WAIT {
+            let (asked, limit) = (wait.as_secs(), LONGEST_WAIT.as_secs());
+            return Err(give_up(cause, &format!("told to wait {asked} s; the limit is {limit} s")));
+        }
+
+        progress::note(format_args!("{cause}; trying again in {:.1} s", wait.as_secs_f64()));
+        std::thread::sleep(wait);
+    }
+}
+
+fn give_up(cause: Error, why: &str) -> Error {
+    cause.context(why).help("run the command again later: what has been transferred is kept")
+}
+
+/// Keeps threads that failed together from coming back together.
+fn jittered(wait: Duration) -> Duration {
+    let fraction = f64::from(getrandom::u32().unwrap_or_default()) / f64::from(u32::MAX);
+    wait.mul_f64(0.75 + fraction / 2.0)
+}
+
+/// `Retry-After` holds seconds or a date.
+pub fn parse_retry_after(value: &str) -> Option<Duration> {
+    if let Ok(seconds) = value.trim().parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let due = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
+    Some(due.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        assert_eq!(parse_retry_after("7"), Some(Duration::from_secs(7)));
+        assert_eq!(parse_retry_after("Sun, 06 Nov 1994 08:49:37 GMT"), Some(Duration::ZERO));
+        assert!(parse_retry_after("Fri, 01 Jan 2100 00:00:00 GMT").unwrap() > LONGEST_WAIT);
+        assert_eq!(parse_retry_after("soon"), None);
+    }
+}

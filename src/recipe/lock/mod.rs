@@ -1,0 +1,188 @@
+//! What a recipe resolved to: from its lock where that still answers, and otherwise afresh.
+
+mod file;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+pub use file::{Lock, Pin};
+
+use crate::support::digest::Digest;
+use crate::support::error::{Error, Result, error};
+use crate::support::platform::Arch;
+use crate::support::redact::without_credentials;
+use crate::support::store::Store;
+use crate::support::{progress, text, workers};
+use file::Section;
+
+/// The last answer to each request, which is what `--offline` builds from.
+const RESOLUTIONS: &str = "resolutions-1";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Policy {
+    /// Use the lock, and warn where the recipe has outgrown it.
+    #[default]
+    Prefer,
+    /// Use the lock, and nothing else.
+    Require,
+    /// Keep what still holds, for a lock that is about to be written.
+    Extend,
+    Ignore,
+}
+
+pub struct Pins {
+    store: Store,
+    path: Option<PathBuf>,
+    lock: Option<Lock>,
+    policy: Policy,
+    offline: bool,
+    used: Mutex<Lock>,
+}
+
+impl Pins {
+    pub fn open(
+        path: Option<PathBuf>,
+        policy: Policy,
+        offline: bool,
+        store: &Store,
+    ) -> Result<Self> {
+        let present = path.as_deref().filter(|path| path.exists() && policy != Policy::Ignore);
+        let lock = present.map(Lock::read).transpose()?;
+        let pins =
+            Self { store: store.clone(), path, lock, policy, offline, used: Mutex::default() };
+        if policy == Policy::Require && pins.lock.is_none() {
+            return Err(error!(Drift, "--locked needs {}, which is missing", pins.name())
+                .help("write it with `ohpack lock`"));
+        }
+        Ok(pins)
+    }
+
+    /// The pins for what one table of the recipe asks. `resolve` runs only if nothing else answers.
+    pub fn resolve(
+        &self,
+        arch: Arch,
+        table: &str,
+        asked: impl IntoIterator<Item = String>,
+        resolve: impl FnOnce() -> Result<Vec<Pin>>,
+    ) -> Result<Vec<Pin>> {
+        self.resolve_at("", arch, table, asked, resolve)
+    }
+
+    /// Like [`resolve`](Self::resolve), where the answer depends on a `place` that no lock may
+    /// name, such as a directory or a mirror. The cache keeps an answer for each place.
+    pub fn resolve_at(
+        &self,
+        place: &str,
+        arch: Arch,
+        table: &str,
+        asked: impl IntoIterator<Item = String>,
+        resolve: impl FnOnce() -> Result<Vec<Pin>>,
+    ) -> Result<Vec<Pin>> {
+        let asked = tidy(asked);
+        let pins = match self.locked(arch, table, &asked)? {
+            Some(pins) => pins,
+            None => self.afresh(&Digest::of_json(&(place, arch, table, &asked)), table, resolve)?,
+        };
+        Ok(self.remember(arch, table, Section { asked, pins }))
+    }
+
+    /// Like [`resolve`](Self::resolve), for something on this host, of which there is only the
+    /// present version. `resolve` always runs, and a lock that says otherwise has drifted.
+    pub fn resolve_locally(
+        &self,
+        arch: Arch,
+        table: &str,
+        asked: impl IntoIterator<Item = String>,
+        resolve: impl FnOnce() -> Result<Vec<Pin>>,
+    ) -> Result<Vec<Pin>> {
+        let (asked, pins) = (tidy(asked), resolve()?);
+        if let Some(locked) = self.locked(arch, table, &asked)?.filter(|locked| *locked != pins) {
+            let digests = |pins: &[Pin]| text::list(pins.iter().flat_map(|pin| &pin.digests));
+            let (name, was, now) = (text::list(&asked), digests(&locked), digests(&pins));
+            self.drifted(format_args!("{table} {name} was {was}, and is now {now}"))?;
+        }
+        Ok(self.remember(arch, table, Section { asked, pins }))
+    }
+
+    fn remember(&self, arch: Arch, table: &str, section: Section) -> Vec<Pin> {
+        let pins = section.pins.clone();
+        let mut used = workers::lock(&self.used);
+        used.platform.entry(arch).or_default().insert(table.to_owned(), section);
+        pins
+    }
+
+    /// Reports that something differs from the lock: an error with `--locked`, or else a warning.
+    fn drifted(&self, what: impl std::fmt::Display) -> Result<()> {
+        let drift: Error = error!(Drift, "{} is out of date: {what}", self.name());
+        match self.policy {
+            Policy::Require => return Err(drift.help("`ohpack lock` brings it up to date")),
+            Policy::Prefer => progress::warn(format_args!("{drift}; `ohpack lock` updates it")),
+            Policy::Extend | Policy::Ignore => {}
+        }
+        Ok(())
+    }
+
+    /// Reports tables that the lock pins and the recipe no longer has.
+    pub fn check_all_used(&self, arch: Arch) -> Result<()> {
+        let used = self.used().platform.remove(&arch).unwrap_or_default();
+        let locked = self.lock.iter().filter_map(|lock| lock.platform.get(&arch)).flatten();
+        // A base on the command line stands in for the recipe's.
+        let mut unused =
+            locked.map(|(table, _)| table).filter(|it| !used.contains_key(*it) && *it != "base");
+        unused.try_for_each(|table| self.drifted(format_args!("the recipe no longer has {table}")))
+    }
+
+    /// All that was resolved so far.
+    pub fn used(&self) -> Lock {
+        workers::lock(&self.used).clone()
+    }
+
+    fn locked(&self, arch: Arch, table: &str, asked: &[String]) -> Result<Option<Vec<Pin>>> {
+        let Some(lock) = &self.lock else { return Ok(None) };
+        let drift = match lock.platform.get(&arch).map(|sections| sections.get(table)) {
+            Some(Some(section)) if section.asked == asked => return Ok(Some(section.pins.clone())),
+            Some(Some(section)) => format!("in {table}, {}", difference(&section.asked, asked)),
+            Some(None) => format!("it lacks {table}: {}", text::list(asked)),
+            None => format!("it has no pins for linux/{arch}; add them with --platform"),
+        };
+        self.drifted(drift).map(|()| None)
+    }
+
+    fn afresh(
+        &self,
+        key: &Digest,
+        table: &str,
+        resolve: impl FnOnce() -> Result<Vec<Pin>>,
+    ) -> Result<Vec<Pin>> {
+        if self.offline {
+            return self.store.record(RESOLUTIONS, key).ok_or_else(|| {
+                error!(Offline, "neither a lock nor the cache says what {table} resolves to")
+                    .help("build once without --offline")
+            });
+        }
+        let mut pins = resolve()?;
+        pins.sort();
+        self.store.put_record(RESOLUTIONS, key, &pins)?;
+        Ok(pins)
+    }
+
+    fn name(&self) -> String {
+        self.path.as_ref().map_or("a lock".into(), |path| path.display().to_string())
+    }
+}
+
+fn tidy(asked: impl IntoIterator<Item = String>) -> Vec<String> {
+    let lines: BTreeSet<String> = asked.into_iter().map(|it| without_credentials(&it)).collect();
+    lines.into_iter().collect()
+}
+
+fn difference(locked: &[String], asked: &[String]) -> String {
+    let only = |ours: &[String], theirs: &[String], verb: &str| {
+        let lines: Vec<String> =
+            ours.iter().filter(|it| !theirs.contains(it)).map(|it| format!("`{it}`")).collect();
+        (!lines.is_empty()).then(|| format!("{verb} {}", lines.join(", ")))
+    };
+    let changes = [only(asked, locked, "adds"), only(locked, asked, "drops")];
+    format!("the recipe {}", changes.into_iter().flatten().collect::<Vec<_>>().join(" and "))
+}

@@ -1,0 +1,185 @@
+//! The one error type: a kind for programs, a cause and a fix for people.
+
+use std::fmt::{self, Display};
+use std::io;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The `error_type` of JSON output. Scripts match on these names, so they never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorKind {
+    Usage,
+    Recipe,
+    Source,
+    MissingProgram,
+    MissingLibrary,
+    Conflict,
+    Elf,
+    Drift,
+    Offline,
+    Image,
+    DigestMismatch,
+    NotFound,
+    Platform,
+    Registry,
+    Unauthorized,
+    Engine,
+    Limit,
+    Check,
+    Config,
+    Syntax,
+    Timeout,
+    OutOfMemory,
+    ProcessLimit,
+    OutputLimit,
+    ProgramFailed,
+    StartFailed,
+    Interrupted,
+    Declined,
+    Unsupported,
+    Io,
+    /// The reader of our output went away, which ends a command quietly.
+    ClosedPipe,
+}
+
+#[derive(Clone, Debug)]
+pub struct Error(Box<Report>);
+
+#[derive(Clone, Debug)]
+struct Report {
+    kind: ErrorKind,
+    message: String,
+    excerpt: Option<String>,
+    help: Option<String>,
+    details: Map<String, Value>,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Report {
+            kind,
+            message: message.into(),
+            excerpt: None,
+            help: None,
+            details: Map::new(),
+        }))
+    }
+
+    /// Says how to put it right.
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.0.help = Some(help.into());
+        self
+    }
+
+    /// Adds a field to the `details` of the JSON form.
+    pub fn detail(mut self, key: &str, value: impl Serialize) -> Self {
+        let value = serde_json::to_value(value).unwrap_or(Value::Null);
+        self.0.details.insert(key.to_owned(), value);
+        self
+    }
+
+    /// Attaches the offending lines of a file, already drawn.
+    pub fn excerpt(mut self, excerpt: String) -> Self {
+        self.0.excerpt = Some(excerpt);
+        self
+    }
+
+    /// Puts what was being done in front of the cause.
+    pub fn context(mut self, doing: impl Display) -> Self {
+        self.0.message = format!("{doing}: {}", self.0.message);
+        self
+    }
+
+    pub fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    pub fn fix(&self) -> Option<&str> {
+        self.0.help.as_deref()
+    }
+
+    /// The message with its excerpt and fix, as the terminal shows it.
+    pub fn describe(&self) -> String {
+        let mut text = self.0.message.clone();
+        if let Some(excerpt) = &self.0.excerpt {
+            text = format!("{text}\n{}", excerpt.trim_end());
+        }
+        if let Some(help) = &self.0.help {
+            text = format!("{text}\n  help: {help}");
+        }
+        text
+    }
+
+    pub fn to_json(&self) -> Value {
+        let mut details = self.0.details.clone();
+        if let Some(help) = &self.0.help {
+            details.insert("help".to_owned(), help.as_str().into());
+        }
+        serde_json::json!({
+            "error_type": self.0.kind,
+            "message": self.0.message,
+            "details": details,
+            "timestamp": format!("{:.0}", jiff::Timestamp::now()),
+        })
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.0.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Lets an error pass through `Read` and `Write` and come out whole.
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        io::Error::other(error)
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        let error = match error.downcast::<Error>() {
+            Ok(ours) => return ours,
+            Err(foreign) => foreign,
+        };
+
+        let converted = Error::new(ErrorKind::Io, error.to_string());
+        match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => converted.help(
+                "free some space (`ohpack cache prune`), or set OHPACK_CACHE_DIR to a larger disk",
+            ),
+            _ => converted,
+        }
+    }
+}
+
+pub trait Context<T> {
+    /// Puts what was being done in front of the cause.
+    fn context<D: Display>(self, doing: impl FnOnce() -> D) -> Result<T>;
+}
+
+impl<T, E: Into<Error>> Context<T> for Result<T, E> {
+    fn context<D: Display>(self, doing: impl FnOnce() -> D) -> Result<T> {
+        self.map_err(|error| error.into().context(doing()))
+    }
+}
+
+/// `error!(Kind, "format {arguments}")` makes an [`Error`].
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::support::error::Error::new($crate::support::error::ErrorKind::$kind, format!($($message)+))
+    };
+}
+pub(crate) use error;

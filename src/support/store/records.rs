@@ -1,0 +1,48 @@
+//! Small facts about blobs, filed under a bucket and a key.
+//!
+//! A bucket's name ends in the version of its contents. A record starts with the digest of its
+//! body; one that does not match is as good as absent.
+
+use std::io::{Read, Write};
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Store, mark_used};
+use crate::support::digest::Digest;
+use crate::support::error::Result;
+use crate::support::staging::StagedFile;
+
+impl Store {
+    pub fn record<T: DeserializeOwned>(&self, bucket: &str, key: &Digest) -> Option<T> {
+        serde_json::from_slice(&self.record_bytes(bucket, key)?).ok()
+    }
+
+    pub fn put_record(&self, bucket: &str, key: &Digest, value: &impl Serialize) -> Result<()> {
+        let body = serde_json::to_vec(value).expect("records are plain data");
+        self.put_record_bytes(bucket, key, &body)
+    }
+
+    pub fn record_bytes(&self, bucket: &str, key: &Digest) -> Option<Vec<u8>> {
+        let mut file = std::fs::File::open(self.record_path(bucket, key)).ok()?;
+        let mut checksum = [0; 65];
+        let mut body = Vec::new();
+        file.read_exact(&mut checksum).and_then(|()| file.read_to_end(&mut body)).ok()?;
+
+        mark_used(&file);
+        (&checksum[..64] == Digest::of(&body).hex().as_bytes()).then_some(body)
+    }
+
+    pub fn put_record_bytes(&self, bucket: &str, key: &Digest, body: &[u8]) -> Result<()> {
+        self.directory(&format!("records/{bucket}"))?;
+        let mut staged = StagedFile::within(&self.root.join("tmp"))?;
+        staged.write_all(format!("{}\n", Digest::of(body).hex()).as_bytes())?;
+        staged.write_all(body)?;
+        staged.publish(&self.record_path(bucket, key)).map(drop)
+    }
+
+    fn record_path(&self, bucket: &str, key: &Digest) -> PathBuf {
+        self.root.join("records").join(bucket).join(key.hex())
+    }
+}

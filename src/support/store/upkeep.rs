@@ -1,0 +1,111 @@
+//! Measuring the cache and making it smaller.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde::Serialize;
+use walkdir::WalkDir;
+
+use super::blobs::SEALS;
+use super::{FORMAT, open_lock};
+use crate::support::error::Result;
+use crate::support::progress;
+
+#[derive(Default, Serialize)]
+pub struct Usage {
+    pub entries: usize,
+    pub bytes: u64,
+}
+
+/// What pruning spares. With no limit at all, it spares nothing.
+pub struct Limits {
+    pub max_age: Option<Duration>,
+    pub max_bytes: Option<u64>,
+}
+
+/// Something that can be removed on its own.
+struct Entry {
+    path: PathBuf,
+    bytes: u64,
+    used: SystemTime,
+}
+
+pub fn usage(location: &Path) -> Usage {
+    let entries = entries(&location.join(FORMAT));
+    Usage { entries: entries.len(), bytes: entries.iter().map(|entry| entry.bytes).sum() }
+}
+
+/// Removes what was used longest ago, once no other command is using the cache.
+pub fn prune(location: &Path, limits: &Limits) -> Result<Usage> {
+    let root = location.join(FORMAT);
+    let lock = open_lock(&root)?;
+    if lock.try_lock().is_err() {
+        progress::note("waiting for other commands to finish with the cache");
+        lock.lock()?;
+    }
+
+    let mut entries = entries(&root);
+    entries.sort_by_key(|entry| std::cmp::Reverse(entry.used));
+
+    let mut removed = Usage::default();
+    let mut newer_bytes = 0;
+    for entry in entries {
+        newer_bytes += entry.bytes;
+        if entry.path.starts_with(root.join("tmp")) || !limits.spare(&entry, newer_bytes) {
+            remove(&root, &entry.path)?;
+            removed.entries += 1;
+            removed.bytes += entry.bytes;
+        }
+    }
+    Ok(removed)
+}
+
+impl Limits {
+    fn spare(&self, entry: &Entry, total: u64) -> bool {
+        let age = entry.used.elapsed().unwrap_or_default();
+        (self.max_age.is_some() || self.max_bytes.is_some())
+            && self.max_age.is_none_or(|max| age <= max)
+            && self.max_bytes.is_none_or(|max| total <= max)
+    }
+}
+
+/// Renames a directory first, so that an interrupted removal leaves no half of it in use.
+fn remove(root: &Path, path: &Path) -> Result<()> {
+    if !fs_err::symlink_metadata(path)?.is_dir() {
+        return Ok(fs_err::remove_file(path)?);
+    }
+    fs_err::create_dir_all(root.join("tmp"))?;
+    let doomed = tempfile::tempdir_in(root.join("tmp"))?;
+    fs_err::rename(path, doomed.path().join("entry"))?;
+    Ok(doomed.close()?)
+}
+
+fn entries(root: &Path) -> Vec<Entry> {
+    let buckets = ["records", "state"].iter().flat_map(|area| children(&root.join(area)));
+    let paths = buckets.chain([root.join("tmp")]).flat_map(|bucket| children(&bucket));
+    let mut entries: Vec<Entry> = paths.map(|path| measure(path.clone(), &path)).collect();
+
+    // A blob's own times are part of its seal, so the seal is what records its use.
+    let seals = root.join("records").join(SEALS);
+    for blob in children(&root.join("blobs")) {
+        let seal = seals.join(blob.file_name().unwrap_or_default());
+        entries.push(measure(blob, &seal));
+    }
+    entries
+}
+
+fn measure(path: PathBuf, use_marker: &Path) -> Entry {
+    let files = WalkDir::new(&path).follow_root_links(false).into_iter().flatten();
+    let sizes = files.filter_map(|file| file.metadata().ok()).filter(|file| file.is_file());
+    let used = use_marker.metadata().and_then(|marker| marker.modified());
+    Entry {
+        bytes: sizes.map(|file| file.len()).sum(),
+        used: used.unwrap_or(SystemTime::UNIX_EPOCH),
+        path,
+    }
+}
+
+fn children(directory: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path()).collect()
+}
