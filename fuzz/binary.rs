@@ -104,7 +104,7 @@ pub const DEB: Target = Target {
 pub const ELF: Target = Target {
     name: "elf",
     run: |bytes| {
-        elf::architecture(bytes);
+        Arch::of_elf(bytes);
         let elf = Elf::parse(bytes)?.ok_or_else(|| error!(Elf, "not one of ours"))?;
         for named in elf::named_paths(&elf, bytes) {
             assert!(bytes[named.offset..].starts_with(named.literal()));

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::plan::Plan;
 use super::verbatim::{self, Kind, Verbatim};
 use super::{environments, spec};
-use crate::build::toolbox::{Reason, Spec};
+use crate::build::toolbox::Spec;
 use crate::bundle::{Assembly, Closure, Foreign, Layout, Needs, Part, Rules};
 use crate::bundle::{applets, edits, indexes, links, wrappers};
 use crate::recipe::{self, Fragment, PathPlace, RUNTIME, Recipe};
@@ -13,6 +13,7 @@ use crate::source::apt::{self, Installed};
 use crate::source::{Environment, Fetcher};
 use crate::support::error::{Result, error};
 use crate::support::progress;
+use crate::support::record::Reason;
 use crate::support::tree::{Entry, Origin, Tree, Union, View, find};
 
 pub struct Assembled {

@@ -1,11 +1,12 @@
 //! Cutting the prefix into layers by origin, so that a small change makes a small new layer.
 
-use crate::build::toolbox::{PrefixLayer, Record};
+use crate::build::toolbox::PrefixLayer;
 use crate::bundle::Part;
 use crate::oci::image::Layer;
 use crate::oci::layer::LayerWriter;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
+use crate::support::record::Record;
 use crate::support::tree::{Entry, Origin};
 
 /// A tool this large gets a layer of its own; the others share one.

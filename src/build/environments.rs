@@ -1,10 +1,10 @@
 //! Conda's and Python's packages in the prefix, and the bytecode of every module there.
 
 use super::plan::Plan;
-use crate::build::toolbox::{Note, Reason};
 use crate::bundle::{Assembly, Closure, Part};
 use crate::source::{Environment, Fetcher, conda, python};
 use crate::support::error::Result;
+use crate::support::record::{Note, Reason};
 use crate::support::tree::{Entry, Origin};
 
 pub fn install(plan: &Plan, fetcher: Fetcher) -> Result<Vec<Environment>> {

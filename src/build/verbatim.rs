@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::plan::Plan;
-use crate::build::toolbox::{Note, Reason};
 use crate::bundle::{Assembly, wrappers};
 use crate::recipe::Fragment;
 use crate::recipe::document::Files;
 use crate::source::{self, Fetcher};
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
+use crate::support::record::{Note, Reason};
 use crate::support::tree::{Entry, Tree};
 
 /// Of the layers that hold such files.

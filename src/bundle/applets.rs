@@ -8,9 +8,9 @@ use memchr::memmem;
 use super::assembly::Assembly;
 use super::layout::Layout;
 use super::rules::Rules;
-use crate::build::toolbox::{Change, Note, Reason};
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
+use crate::support::record::{Change, Note, Reason};
 use crate::support::tree::{Entry, Node, Patch};
 
 /// The sorted names start so, each ends in NUL, and an empty one follows the last.

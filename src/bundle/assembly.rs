@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::aliases::Aliases;
-use crate::build::toolbox::{Change, Note, Reason};
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
+use crate::support::record::{Change, Note, Reason};
 use crate::support::tree::{Entry, Origin, Tree};
 
 /// What one tool or source added. Layers are cut along parts.

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::layout::{Layout, Libc};
 use super::linker::Linker;
-use crate::build::toolbox::{Change, Record};
 use crate::bundle::elf;
 use crate::support::error::{Error, Result, error};
 use crate::support::path::ImagePath;
 use crate::support::platform::Arch;
+use crate::support::record::{Change, Record};
 use crate::support::tree::{Entry, Tree};
 
 /// One error for each ELF file in the prefix whose loader or libraries are not in it. Files that
@@ -70,7 +70,7 @@ fn layout_for(
 
 fn architecture(entry: &Entry) -> Result<Option<Arch>> {
     let Some(content) = entry.content() else { return Ok(None) };
-    Ok(elf::architecture(&content.head(64)?))
+    Ok(Arch::of_elf(&content.head(64)?))
 }
 
 fn excused(tree: &Tree, prefix: &ImagePath) -> Result<HashSet<ImagePath>> {

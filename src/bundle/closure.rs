@@ -8,10 +8,10 @@ use super::layout::Layout;
 use super::linker::Linker;
 use super::packages::Chosen;
 use super::rules::Rules;
-use crate::build::toolbox::{Change, Note, Reason};
 use crate::source::apt::Installed;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
+use crate::support::record::{Change, Note, Reason};
 use crate::support::tree::{Ecosystem, Entry, Node, Origin, Tree, View};
 
 /// Names that say a file holds no machine code, which spares opening most of a Python tree.

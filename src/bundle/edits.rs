@@ -2,11 +2,11 @@
 
 use memchr::memmem;
 
-use crate::build::toolbox::Change;
 use crate::bundle::elf;
 use crate::recipe::document::TextPatch;
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
+use crate::support::record::Change;
 use crate::support::tree::{Content, Entry, Node, Patch, Tree, find};
 
 /// Edits every file that matches, and says which did. It is an error if none does.

@@ -7,10 +7,10 @@ use super::closure::{Closure, Reached};
 use super::doubts::Doubt;
 use super::layout::Libc;
 use super::linker::{Loading, Object, Route};
-use crate::build::toolbox::Reason;
 use crate::bundle::elf::Elf;
 use crate::source::apt::is_command;
 use crate::support::error::{Error, Result};
+use crate::support::record::Reason;
 
 impl Closure<'_> {
     pub(super) fn examine_elf(

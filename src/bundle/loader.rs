@@ -3,10 +3,10 @@
 use super::assembly::Assembly;
 use super::closure::{Closure, Reached};
 use super::layout::{Layout, Libc};
-use crate::build::toolbox::Reason;
 use crate::bundle::elf::loader::{self, Edit};
 use crate::support::error::{Context, Result};
 use crate::support::path::ImagePath;
+use crate::support::record::Reason;
 use crate::support::tree::{Content, Entry, Node};
 
 impl Closure<'_> {

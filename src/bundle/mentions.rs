@@ -5,8 +5,8 @@
 use memchr::memmem;
 
 use super::closure::{Closure, Reached};
-use crate::build::toolbox::Reason;
 use crate::bundle::elf::is_path_byte;
+use crate::support::record::Reason;
 
 impl Closure<'_> {
     pub(super) fn keep_mentioned(&mut self, file: &Reached, bytes: &[u8], is_text: bool) {

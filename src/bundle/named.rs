@@ -7,11 +7,11 @@ use memchr::memmem;
 use super::aliases::Aliases;
 use super::assembly::Assembly;
 use super::closure::{Closure, Reached};
-use crate::build::toolbox::Reason;
 use crate::bundle::elf::{Inlined, NamedPath};
 use crate::source::apt::{Deb, is_command};
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
+use crate::support::record::Reason;
 use crate::support::tree::{Entry, Patch};
 
 impl Closure<'_> {

@@ -8,10 +8,10 @@ use std::collections::HashSet;
 
 use super::assembly::Assembly;
 use super::closure::{Closure, Reached};
-use crate::build::toolbox::Reason;
 use crate::source::apt::Deb;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
+use crate::support::record::Reason;
 use crate::support::text;
 use crate::support::tree::{Content, Ecosystem, Entry};
 

@@ -7,12 +7,12 @@ use super::assembly::Assembly;
 use super::closure::Closure;
 use super::layout::{Layout, Libc};
 use super::loader;
-use crate::build::toolbox::Reason;
 use crate::bundle::elf::Elf;
 use crate::recipe::Fragment;
 use crate::recipe::document::Program;
 use crate::support::error::{Context, Result, error};
 use crate::support::path::ImagePath;
+use crate::support::record::Reason;
 use crate::support::tree::{HostRoot, Origin, Tree, Union, View, read_host_entry};
 
 const COMMAND_DIRECTORIES: [&str; 5] = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"];

@@ -6,10 +6,10 @@ use super::aliases::Aliases;
 use super::assembly::Assembly;
 use super::closure::{Closure, Reached};
 use super::linker::Route;
-use crate::build::toolbox::Reason;
 use crate::bundle::elf::{self, Elf, NamedPath, RunPath, Slot};
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
+use crate::support::record::Reason;
 use crate::support::tree::{Node, Patch};
 
 impl Closure<'_> {

@@ -4,10 +4,10 @@ use super::applets;
 use super::assembly::Assembly;
 use super::closure::{Closure, Reached};
 use super::doubts::Doubt;
-use crate::build::toolbox::Reason;
 use crate::source::apt::is_command;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
+use crate::support::record::Reason;
 use crate::support::tree::Node;
 
 /// As much of a `#!` line as Linux reads.

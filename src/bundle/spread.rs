@@ -7,11 +7,11 @@ use super::aliases::Aliases;
 use super::assembly::Assembly;
 use super::closure::{Closure, Reached};
 use super::doubts::Doubt;
-use crate::build::toolbox::Reason;
 use crate::bundle::elf::NamedPath;
 use crate::source::apt::is_command;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
+use crate::support::record::Reason;
 
 /// A directory with more entries than this is not spread over the top of the prefix.
 const MAX_SPREAD: usize = 16;

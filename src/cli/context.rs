@@ -20,6 +20,9 @@ pub struct GlobalArgs {
     /// Print no progress
     #[arg(short, long, global = true)]
     quiet: bool,
+    /// Log each subprocess, request, cache hit and moved path; twice, every decision
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
     /// How many things to do at once [default: one for each core; for overlay, 8 bases]
     #[arg(short, long, global = true, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -39,8 +42,9 @@ pub struct Context {
 
 impl Context {
     pub fn new(args: GlobalArgs) -> Self {
-        let GlobalArgs { json, quiet, jobs, offline, registry } = args;
+        let GlobalArgs { json, quiet, verbose, jobs, offline, registry } = args;
         progress::set_quiet(quiet);
+        super::log::start(verbose);
         if let Some(jobs) = jobs {
             // A program that calls `run` twice keeps its first pool.
             let _ = rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).build_global();

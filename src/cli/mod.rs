@@ -5,6 +5,7 @@ mod cache;
 mod context;
 mod distribute;
 mod execute;
+mod log;
 mod look;
 mod recipe_args;
 mod recipes;

@@ -143,7 +143,7 @@ impl Diff {
 fn keys(settings: &[Setting]) -> String {
     let stems = settings.iter().map(|setting| setting.key.splitn(3, '.').take(2));
     let stems = stems.map(|parts| parts.filter(|part| part.parse::<usize>().is_err()));
-    text::list(stems.map(|parts| parts.collect::<Vec<_>>().join(".")).collect::<BTreeSet<_>>())
+    text::join(stems.map(|parts| parts.collect::<Vec<_>>().join(".")).collect::<BTreeSet<_>>())
 }
 
 fn file_changes(before: &Surveyed, after: &Surveyed) -> Vec<FileChange> {
@@ -171,7 +171,7 @@ fn package_changes(before: BTreeSet<Installed>, after: BTreeSet<Installed>) -> V
 
     let differing = versions.into_iter().filter(|(_, [before, after])| before != after);
     let changes = differing.map(|((name, ecosystem, toolbox), sides)| {
-        let [before, after] = sides.map(|side| (!side.is_empty()).then(|| text::list(side)));
+        let [before, after] = sides.map(|side| (!side.is_empty()).then(|| text::join(side)));
         let change = Change::between(&before, &after);
         PackageChange { name, ecosystem, toolbox, change, before, after }
     });

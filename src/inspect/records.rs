@@ -2,10 +2,10 @@
 
 use super::survey::Survey;
 use super::{Installed, Surveyed};
-use crate::build::toolbox::{FileRecord, Record};
 use crate::oci::layer::{MergedEntry, Position};
 use crate::support::path::ImagePath;
 use crate::support::progress;
+use crate::support::record::{FileRecord, Record};
 
 /// A layer has several once an image has been squashed.
 pub type Records = Vec<(Position, Record)>;

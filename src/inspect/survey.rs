@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 use super::compare::Facts;
 use super::packages::{Database, Installed};
 use super::records::{self, Records};
-use crate::build::toolbox::Record;
 use crate::oci::image::{Image, Layer};
 use crate::oci::layer::{Kind, Listed, Listing, Merged, MergedEntry, Position};
 use crate::support::digest::{Digest, HashingWriter, VerifyingReader};
 use crate::support::error::{Error, ErrorKind, Result, error};
 use crate::support::path::ImagePath;
+use crate::support::record::Record;
 use crate::support::store::Store;
 
 const FINDINGS: &str = "findings-1";

@@ -8,10 +8,10 @@ use super::compare::Change;
 use super::files::{self, Row};
 use super::summary::LayerSummary;
 use super::{Installed, Surveyed};
-use crate::build::toolbox::{self, Reason};
 use crate::oci::layer::{Merged, MergedEntry};
 use crate::support::error::{Error, Result, error};
 use crate::support::path::ImagePath;
+use crate::support::record::Reason;
 use crate::support::text;
 
 /// As many namesakes as are worth offering.
@@ -26,7 +26,7 @@ pub struct Why {
     /// From what the recipe asked for down to this file. Empty outside a toolbox.
     pub chain: Vec<Link>,
     /// How the file differs from its package's.
-    pub patches: Vec<toolbox::Change>,
+    pub patches: Vec<crate::support::record::Change>,
     /// Every layer that wrote or removed the path.
     pub history: Vec<Event>,
 }

@@ -5,7 +5,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Fetcher;
-use crate::build::toolbox::{Note, Reason, Record};
 use crate::oci::image::{Image, Name};
 use crate::oci::layer::Pack;
 use crate::oci::transport::ImageRef;
@@ -13,6 +12,7 @@ use crate::recipe::document::FromImage;
 use crate::recipe::lock::Pin;
 use crate::support::error::{Context, Result, error};
 use crate::support::path::ImagePath;
+use crate::support::record::{Note, Reason, Record};
 use crate::support::tree::{Ecosystem, Entry, Origin, Package, Tree};
 
 /// Opens the image that is pinned under `table`. Relative paths start at `directory`.

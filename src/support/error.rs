@@ -1,10 +1,15 @@
 //! The one error type: a kind for programs, a cause and a fix for people.
+//!
+//! Whatever goes into an error, its text fits on a screen and holds no control character.
 
 use std::fmt::{self, Display};
 use std::io;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
+
+use super::text;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -56,22 +61,24 @@ struct Report {
     excerpt: Option<String>,
     help: Option<String>,
     details: Map<String, Value>,
+    cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Report {
             kind,
-            message: message.into(),
+            message: tidy(message.into()),
             excerpt: None,
             help: None,
             details: Map::new(),
+            cause: None,
         }))
     }
 
     /// Says how to put it right.
     pub fn help(mut self, help: impl Into<String>) -> Self {
-        self.0.help = Some(help.into());
+        self.0.help = Some(tidy(help.into()));
         self
     }
 
@@ -90,7 +97,24 @@ impl Error {
 
     /// Puts what was being done in front of the cause.
     pub fn context(mut self, doing: impl Display) -> Self {
-        self.0.message = format!("{doing}: {}", self.0.message);
+        self.0.message = tidy(format!("{doing}: {}", self.0.message));
+        self
+    }
+
+    /// Keeps another library's error, and adds to the message what it and its own causes say.
+    pub fn caused_by(mut self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        let mut message = std::mem::take(&mut self.0.message);
+        let first: &dyn std::error::Error = &cause;
+        for said in std::iter::successors(Some(first), |it| it.source()).map(ToString::to_string) {
+            // Many errors repeat their cause in their own text.
+            if message.is_empty() {
+                message = said;
+            } else if !message.contains(&said) {
+                message = format!("{message}: {said}");
+            }
+        }
+        self.0.message = tidy(message);
+        self.0.cause = Some(Arc::new(cause));
         self
     }
 
@@ -139,7 +163,15 @@ impl Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.cause.as_deref()?)
+    }
+}
+
+fn tidy(message: String) -> String {
+    text::shortened(text::printable_lines(&message))
+}
 
 /// Lets an error pass through `Read` and `Write` and come out whole.
 impl From<Error> for io::Error {
@@ -155,8 +187,9 @@ impl From<io::Error> for Error {
             Err(foreign) => foreign,
         };
 
-        let converted = Error::new(ErrorKind::Io, error.to_string());
-        match error.kind() {
+        let kind = error.kind();
+        let converted = Error::new(ErrorKind::Io, "").caused_by(error);
+        match kind {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => converted.help(
                 "free some space (`ohpack cache prune`), or set OHPACK_CACHE_DIR to a larger disk",
             ),
@@ -183,3 +216,26 @@ macro_rules! error {
     };
 }
 pub(crate) use error;
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error as _;
+
+    use super::*;
+
+    #[test]
+    fn no_text_can_make_an_error_long_or_drive_the_terminal() {
+        let hostile = format!("\x1b[2J{}the end", "é".repeat(50_000));
+        let error = error!(Image, "{hostile}").context(&hostile).help(hostile.clone()).describe();
+        assert!(error.len() < 9000 && !error.contains('\x1b'), "{error}");
+        assert!(error.starts_with("\\u{1b}[2J") && error.ends_with("the end"));
+    }
+
+    #[test]
+    fn every_cause_is_kept_and_said_once() {
+        let inner = error!(Io, "connecting").caused_by(io::Error::other("no route"));
+        let outer = error!(Registry, "pushing").caused_by(inner);
+        assert_eq!(outer.to_string(), "pushing: connecting: no route");
+        assert_eq!(outer.source().unwrap().source().unwrap().to_string(), "no route");
+    }
+}

@@ -50,6 +50,11 @@ impl Arch {
         }
     }
 
+    /// The architecture in the first bytes of a file, if it is ELF and one that we build for.
+    pub fn of_elf(head: &[u8]) -> Option<Self> {
+        Self::from_elf_machine(goblin::elf::Elf::parse_header(head).ok()?.e_machine)
+    }
+
     pub fn platform(self) -> Platform {
         Platform { os: "linux".into(), architecture: self.name().into(), variant: None }
     }

@@ -12,7 +12,7 @@ const COMPLAINT_LINES: usize = 25;
 /// Runs `command` to its end and returns its stdout. `supply` says how to install the program.
 pub fn output(command: &mut Command, supply: &str) -> Result<String> {
     let name = command.get_program().to_string_lossy().into_owned();
-    let output = command
+    let output = logged(command)
         .stdin(Stdio::null())
         .output()
         .map_err(|cause| start_failure(&name, &cause, supply))?;
@@ -31,6 +31,13 @@ pub fn output(command: &mut Command, supply: &str) -> Result<String> {
         output.status,
         without_credentials(&complaint)
     ))
+}
+
+/// Logs a command that is about to start. Secrets travel in its environment, which is not shown.
+pub fn logged(command: &mut Command) -> &mut Command {
+    let words = || std::iter::once(command.get_program()).chain(command.get_args());
+    tracing::debug!("running {:?}", words().collect::<Vec<_>>());
+    command
 }
 
 pub fn start_failure(name: &str, cause: &io::Error, supply: &str) -> Error {

@@ -5,38 +5,23 @@ use std::path::Path;
 
 use crate::support::error::{Context, Result, error};
 
+/// How many items a message names. Every key of a recipe's table fits.
+const LISTED: usize = 24;
+
 /// Reads a text file as [`decode`] does.
 pub fn read(path: &Path) -> Result<String> {
     decode(&fs_err::read(path)?).context(|| path.display())
 }
 
-/// Decodes UTF-8 or UTF-16, drops a byte order mark, and turns every line ending into `\n`.
+/// Decodes UTF-8, or what a byte order mark names, and turns every line ending into `\n`.
 pub fn decode(bytes: &[u8]) -> Result<String> {
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => decode_utf16(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => decode_utf16(rest, u16::from_be_bytes)?,
-        [1..=0xff, 0, ..] => decode_utf16(bytes, u16::from_le_bytes)?,
-        [0, 1..=0xff, ..] => decode_utf16(bytes, u16::from_be_bytes)?,
-        _ => decode_utf8(bytes)?,
-    };
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-fn decode_utf8(bytes: &[u8]) -> Result<String> {
-    String::from_utf8(bytes.to_vec()).map_err(|fault| {
-        let valid = &bytes[..fault.utf8_error().valid_up_to()];
-        let line = memchr::memchr_iter(b'\n', valid).count() + 1;
-        error!(Syntax, "line {line} is not UTF-8").help("save the file as UTF-8")
-    })
-}
-
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String> {
-    let (pairs, rest) = bytes.as_chunks();
-    let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-    String::from_utf16(&units)
-        .ok()
-        .filter(|_| rest.is_empty())
-        .ok_or_else(|| error!(Syntax, "this is not text").help("save the file as UTF-8"))
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    if is_malformed {
+        let line = text.lines().take_while(|line| !line.contains('\u{fffd}')).count() + 1;
+        return Err(error!(Syntax, "line {line} is not UTF-8").help("save the file as UTF-8"));
+    }
+    Ok(text)
 }
 
 /// Escapes control characters, so that a name from an image cannot drive the terminal.
@@ -61,6 +46,16 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 /// [`printable`] for a message that has lines of its own.
 pub fn printable_lines(text: &str) -> String {
     text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
+/// Leaves out the middle of a text that would not fit on a screen. Causes stand at either end.
+pub fn shortened(text: String) -> String {
+    const END: usize = 2000;
+    if text.len() <= 2 * END + 100 {
+        return text;
+    }
+    let (head, tail) = (text.floor_char_boundary(END), text.ceil_char_boundary(text.len() - END));
+    format!("{} [{} left out] {}", &text[..head], size((tail - head) as u64), &text[tail..])
 }
 
 /// A size in the decimal units that registries and Docker show.
@@ -109,12 +104,26 @@ pub fn nearest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -
 
 /// Decodes a URL's `%XX`.
 pub fn unescape_url(text: &str) -> String {
-    let query = text.replace('+', "%2b").replace('&', "%26").replace('=', "%3d");
-    url::form_urlencoded::parse(query.as_bytes()).map(|(decoded, _)| decoded).collect()
+    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
-/// Joins items with commas.
+/// Joins the first items with commas and counts the rest, so that a message fits on a screen.
 pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    list_first(LISTED, items)
+}
+
+/// [`list`], naming `most` items.
+pub fn list_first<T: ToString>(most: usize, items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let named = join(items.by_ref().take(most));
+    match items.count() {
+        0 => named,
+        rest => format!("{named} and {rest} more"),
+    }
+}
+
+/// Joins all the items with commas, for a result that must be whole.
+pub fn join<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
@@ -132,9 +141,20 @@ mod tests {
     #[test]
     fn every_way_of_saving_gives_the_same_text() {
         let utf16: Vec<u8> = "\u{feff}a\r\né".encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for saved in ["a\né".as_bytes(), "\u{feff}a\r\né".as_bytes(), &utf16, &utf16[2..]] {
+        for saved in ["a\né".as_bytes(), "\u{feff}a\r\né".as_bytes(), &utf16] {
             assert_eq!(decode(saved).unwrap(), "a\né");
         }
+    }
+
+    #[test]
+    fn a_byte_that_is_not_utf8_is_reported_at_its_line() {
+        assert_eq!(decode(b"a\r\nb\r\ncaf\xe9").unwrap_err().to_string(), "line 3 is not UTF-8");
+    }
+
+    #[test]
+    fn a_long_list_counts_what_it_does_not_name() {
+        assert_eq!(list_first(2, 1..=5), "1, 2 and 3 more");
+        assert!(list(0..5000).ends_with("22, 23 and 4976 more"));
     }
 
     #[test]

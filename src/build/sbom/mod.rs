@@ -9,12 +9,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use crate::build::toolbox::{Label, Record, Role};
+use crate::build::toolbox::{Label, Role};
 use crate::oci::image::{Image, Layer};
 use crate::oci::layer::Kind;
 use crate::support::digest::Digest;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
+use crate::support::record::Record;
 use crate::support::store::Store;
 use crate::support::tree::{Ecosystem, Package};
 

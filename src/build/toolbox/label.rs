@@ -13,6 +13,7 @@ use crate::recipe::{Check, Fit, ImageSettings};
 use crate::support::digest::Digest;
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
+use crate::support::versioned;
 
 pub const LABEL: &str = "dev.ohpack.toolbox";
 pub const LABEL_VERSION: u32 = 1;
@@ -89,8 +90,7 @@ impl Label {
     /// `None` for an image without a toolbox.
     pub fn read(config: &Config) -> Result<Option<Self>> {
         let Some(text) = config.label(LABEL) else { return Ok(None) };
-        super::parse_versioned(text.as_bytes(), LABEL_VERSION, &format_args!("label {LABEL}"))
-            .map(Some)
+        versioned::parse(text.as_bytes(), LABEL_VERSION, &format_args!("label {LABEL}")).map(Some)
     }
 
     /// [`read`](Self::read), for a job that needs a toolbox.

@@ -7,16 +7,9 @@ mod fit;
 mod label;
 mod lay;
 mod outside;
-mod record;
-
-use std::fmt::Display;
-
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
 pub use fit::stand_in;
 pub use label::{LABEL, Label, LabelledLayer, Role, Spec};
-pub use record::{Change, FileRecord, Note, Reason, Record};
 
 use crate::oci::image::{Image, Layer};
 use crate::recipe::FitTime;
@@ -82,20 +75,4 @@ impl Toolbox {
         let fits_at_build = fit.when == FitTime::Build && !fit.asks_for_nothing();
         fits_at_build || !self.outside.is_empty() || !prefix.parent().is_root()
     }
-}
-
-/// Looks at the version first, so that a newer format is named as such and not as malformed.
-fn parse_versioned<T: DeserializeOwned>(bytes: &[u8], known: u32, name: &dyn Display) -> Result<T> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: u32,
-    }
-
-    let malformed = |fault| error!(Image, "{name} is malformed: {fault}");
-    let Versioned { version } = serde_json::from_slice(bytes).map_err(malformed)?;
-    if version > known {
-        return Err(error!(Image, "{name} has format {version}; this ohpack reads up to {known}")
-            .help("upgrade ohpack"));
-    }
-    serde_json::from_slice(bytes).map_err(malformed)
 }

@@ -117,11 +117,6 @@ impl Elf {
     }
 }
 
-/// The architecture in the first bytes of a file, if it is ELF and one that we build for.
-pub fn architecture(head: &[u8]) -> Option<Arch> {
-    Arch::from_elf_machine(goblin::elf::Elf::parse_header(head).ok()?.e_machine)
-}
-
 fn file_range(bytes: &[u8], header: &ProgramHeader) -> Result<Range<usize>> {
     let end = header.p_offset.checked_add(header.p_filesz).filter(|&end| end <= bytes.len() as u64);
     Ok(header.p_offset as usize..end.ok_or_else(truncated)? as usize)

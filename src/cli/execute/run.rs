@@ -71,6 +71,10 @@ pub struct Args {
     /// Show a host path in the sandbox, read-only unless `:rw` is added
     #[arg(short = 'v', long, value_name = "HOST:TARGET[:rw]")]
     mount: Vec<Mount>,
+    /// Log each subprocess, request and cache hit; twice, every decision
+    // Replaces the global flag, whose `-v` is `--mount` here, as it is in `docker run`.
+    #[arg(long, action = clap::ArgAction::Count)]
+    verbose: u8,
     /// Set a variable; without a value, pass on ours
     #[arg(short, long, value_name = "NAME[=VALUE]", value_parser = parse_variable)]
     env: Vec<(String, String)>,

@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use super::table::Align::Left;
 use super::table::{self, counted, shorten};
-use crate::build::toolbox::Reason;
 use crate::inspect::results::Results;
 use crate::inspect::verify::Verdict;
 use crate::inspect::why::{Link, Why};
+use crate::support::record::Reason;
 use crate::support::text;
 
 const WIDEST_STEP: usize = 200;

@@ -34,7 +34,7 @@ pub fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
 
     let duplicates = summary.duplicates.iter().map(|group| {
         let copies = format!("{} copies", group.paths.len());
-        [size(group.size), copies, first_few(&group.paths, COPIES_NAMED)]
+        [size(group.size), copies, text::list_first(COPIES_NAMED, &group.paths)]
     });
     let heading = format!("Duplicates: {} to spare", size(summary.duplicate_bytes));
     table::section(out, &heading, [Right, Left, Left], duplicates)
@@ -95,16 +95,8 @@ fn layer_rows(layer: &LayerSummary) -> Vec<[String; 6]> {
     if !layer.packages.is_empty() {
         let names: Vec<&String> = layer.packages.iter().map(|package| &package.name).collect();
         let mut row: [String; 6] = Default::default();
-        row[5] = format!("packages: {}", first_few(&names, PACKAGES_NAMED));
+        row[5] = format!("packages: {}", text::list_first(PACKAGES_NAMED, &names));
         rows.push(row);
     }
     rows
-}
-
-fn first_few(items: &[impl std::fmt::Display], limit: usize) -> String {
-    let named = text::list(items.iter().take(limit));
-    match items.len().saturating_sub(limit) {
-        0 => named,
-        more => format!("{named} and {more} more"),
-    }
 }

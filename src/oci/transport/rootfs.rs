@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use crate::bundle::elf;
 use crate::oci::image::{Annotations, Config, Image, Layer, Opened};
 use crate::oci::layer::{Compression, LayerWriter};
 use crate::support::error::{Result, error};
@@ -38,5 +37,5 @@ fn architecture(tree: &Tree) -> Option<Arch> {
     shell
         .into_iter()
         .chain(programs.map(|(_, entry)| entry))
-        .find_map(|entry| elf::architecture(&entry.content()?.head(64).ok()?))
+        .find_map(|entry| Arch::of_elf(&entry.content()?.head(64).ok()?))
 }

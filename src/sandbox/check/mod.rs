@@ -167,11 +167,6 @@ fn worst(complaints: impl IntoIterator<Item = Option<Verdict>>, otherwise: Strin
 
 /// A complaint that lists `items`, unless there are none.
 fn complaint(status: Status, what: &str, items: &[String]) -> Option<Verdict> {
-    const SHOWN: usize = 12;
-    let more = match items.len().saturating_sub(SHOWN) {
-        0 => String::new(),
-        more => format!(" and {more} more"),
-    };
-    let shown = crate::support::text::list(items.iter().take(SHOWN));
-    (!items.is_empty()).then(|| (status, format!("{what}: {shown}{more}")))
+    let shown = crate::support::text::list_first(12, items);
+    (!items.is_empty()).then(|| (status, format!("{what}: {shown}")))
 }

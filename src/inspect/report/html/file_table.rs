@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 
-use crate::build::toolbox::FileRecord;
 use crate::inspect::{Installed, Surveyed};
 use crate::oci::layer::MergedEntry;
 use crate::support::path::ImagePath;
+use crate::support::record::FileRecord;
 
 /// Row 0 is the root, and a directory is directly followed by all that it holds.
 #[derive(Default, Serialize)]

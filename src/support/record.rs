@@ -117,7 +117,7 @@ impl Record {
     }
 
     pub fn parse(bytes: &[u8], path: &ImagePath) -> Result<Self> {
-        super::parse_versioned(bytes, RECORD_VERSION, path)
+        super::versioned::parse(bytes, RECORD_VERSION, path)
     }
 
     /// The records in a tree that holds a prefix.
