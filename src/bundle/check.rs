@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::layout::{Layout, Libc};
 use super::linker::Linker;
-use crate::bundle::elf;
 use crate::support::error::{Error, Result, error};
 use crate::support::path::ImagePath;
 use crate::support::platform::Arch;
