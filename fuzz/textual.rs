@@ -10,7 +10,7 @@ use crate::oci::image::{Config, Name};
 use crate::oci::transport::ImageRef;
 use crate::oci::transport::registry::Challenge;
 use crate::recipe::lock::Lock;
-use crate::recipe::{Recipe, Source, builtin, starter};
+use crate::recipe::{SourceFile, WrittenRecipe, builtin, starter};
 use crate::sandbox::SandboxConfig;
 use crate::source::apt::postinst;
 use crate::support::digest::Digest;
@@ -112,8 +112,9 @@ pub const BASES: Target = Target {
 pub const RECIPE: Target = Target {
     name: "recipe",
     run: |bytes| {
-        let source = Source { name: "fuzz".into(), text: text::decode(bytes)?, directory: None };
-        Recipe::from_source("fuzz", source).map(drop)
+        let source =
+            SourceFile { name: "fuzz".into(), text: text::decode(bytes)?, directory: None };
+        WrittenRecipe::from_source("fuzz", source).map(drop)
     },
     seeds: || {
         let tools = ["git", "tmux"].map(|name| builtin::tool(name).unwrap().text);

@@ -2,16 +2,16 @@
 
 use super::plan::Plan;
 use crate::bundle::{Assembly, Closure, Part};
-use crate::source::{Environment, Fetcher, conda, python};
+use crate::source::{Environment, Fetcher, python};
 use crate::support::error::Result;
 use crate::support::record::{Note, Reason};
 use crate::support::tree::{Entry, Origin};
 
 pub fn install(plan: &Plan, fetcher: Fetcher) -> Result<Vec<Environment>> {
-    let mut environments = vec![conda::install(fetcher, &plan.recipe, &plan.conda)?];
-    if let (Some(packages), Some(interpreter)) = (&plan.python, &plan.interpreter) {
-        packages.displace(&mut environments[0], interpreter);
-        environments.extend(packages.install(fetcher, &plan.recipe, interpreter)?);
+    let mut environments: Vec<Environment> = Vec::new();
+    for pinned in &plan.environments {
+        environments.iter_mut().for_each(|earlier| pinned.source.displace(&pinned.pins, earlier));
+        environments.extend(pinned.tree(fetcher)?);
     }
     Ok(environments)
 }

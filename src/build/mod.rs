@@ -21,11 +21,11 @@ pub use summary::Summary;
 
 use crate::build::toolbox::Toolbox;
 use crate::oci::image::{Artifact, Image};
-use crate::oci::layer::{Compression, LayerWriter};
+use crate::oci::layer::LayerWriter;
 use crate::oci::transport::{ImageRef, Transports};
-use crate::recipe::Recipe;
 use crate::recipe::lock::{Lock, Pins, Policy};
-use crate::source::{self, Fetcher};
+use crate::recipe::{Recipe, WrittenRecipe};
+use crate::source::{self, Fetcher, Settings};
 use crate::support::digest::Digest;
 use crate::support::error::{Result, error};
 use crate::support::platform::Arch;
@@ -38,6 +38,7 @@ use reuse::Reuse;
 pub struct Builder {
     pub transports: Transports,
     pub writer: LayerWriter,
+    pub settings: Settings,
     pub policy: Policy,
     pub offline: bool,
 }
@@ -56,35 +57,21 @@ pub struct BuiltPlatform {
 }
 
 impl Builder {
-    pub fn new(
-        transports: Transports,
-        compression: Compression,
-        policy: Policy,
-        offline: bool,
-    ) -> Result<Self> {
-        let writer = LayerWriter {
-            store: transports.store.clone(),
-            compression,
-            mtime: source_date_epoch()?,
-        };
-        Ok(Self { transports, writer, policy, offline })
-    }
-
-    pub fn toolbox(&self, recipe: &Recipe, arch: Arch) -> Result<Toolbox> {
-        self.toolbox_with(recipe, self.fetcher(&self.pins(recipe)?, arch))
+    pub fn toolbox(&self, recipe: &WrittenRecipe, arch: Arch) -> Result<Toolbox> {
+        self.toolbox_with(&recipe.resolve(arch)?, self.fetcher(&self.pins(recipe)?, arch))
     }
 
     /// `base` stands in for the recipe's. With no architectures, it is the host's.
     pub fn build(
         &self,
-        recipe: &Recipe,
+        recipe: &WrittenRecipe,
         base: Option<&ImageRef>,
         arches: &[Arch],
     ) -> Result<Built> {
         let pins = self.pins(recipe)?;
         let (mut images, mut platforms) = (Vec::new(), Vec::new());
         for arch in distinct(arches) {
-            let fetcher = self.fetcher(&pins, arch);
+            let (recipe, fetcher) = (&recipe.resolve(arch)?, self.fetcher(&pins, arch));
             let base = match base {
                 Some(base) => self.transports.image(base, Some(&arch.platform()))?,
                 None => open_base(recipe, fetcher)?,
@@ -105,14 +92,14 @@ impl Builder {
     }
 
     /// Pins all that a build would resolve, for `arches` and for those that the lock has already.
-    pub fn write_lock(&self, recipe: &Recipe, arches: &[Arch]) -> Result<(PathBuf, Lock)> {
+    pub fn write_lock(&self, recipe: &WrittenRecipe, arches: &[Arch]) -> Result<(PathBuf, Lock)> {
         let path =
             recipe.lock_file.clone().ok_or_else(|| error!(Usage, "this recipe has no file"))?;
         let pins = self.pins(recipe)?;
         let earlier = Lock::read(&path).unwrap_or_default().platform.into_keys();
 
         for arch in distinct(&earlier.chain(arches.iter().copied()).collect::<Vec<_>>()) {
-            let fetcher = self.fetcher(&pins, arch);
+            let (recipe, fetcher) = (&recipe.resolve(arch)?, self.fetcher(&pins, arch));
             open_base(recipe, fetcher)?;
             Plan::resolve(recipe, fetcher)?;
         }
@@ -141,17 +128,18 @@ impl Builder {
         Ok(toolbox)
     }
 
-    fn pins(&self, recipe: &Recipe) -> Result<Pins> {
+    fn pins(&self, recipe: &WrittenRecipe) -> Result<Pins> {
         Pins::open(recipe.lock_file.clone(), self.policy, self.offline, &self.transports.store)
     }
 
     fn fetcher<'a>(&'a self, pins: &'a Pins, arch: Arch) -> Fetcher<'a> {
-        Fetcher { transports: &self.transports, pins, arch, offline: self.offline }
+        let Self { transports, settings, offline, .. } = self;
+        Fetcher { transports, settings, pins, arch, offline: *offline }
     }
 }
 
 fn open_base(recipe: &Recipe, fetcher: Fetcher) -> Result<Image> {
-    match recipe.for_arch(fetcher.arch)?.last(|document| document.base.as_ref()) {
+    match recipe.last(|document| document.base.as_ref()) {
         Some((fragment, base)) => source::image::open(fetcher, "base", base, fragment.directory())
             .map_err(fragment.blame("base")),
         None => source::image::open(fetcher, "base", "scratch", Path::new("")),
@@ -163,15 +151,4 @@ fn distinct(arches: &[Arch]) -> Vec<Arch> {
     let wanted =
         |arch: &Arch| arches.contains(arch) || (arches.is_empty() && *arch == Arch::host());
     Arch::ALL.into_iter().filter(wanted).collect()
-}
-
-/// The time of every file and history step.
-fn source_date_epoch() -> Result<u64> {
-    let text = std::env::var("SOURCE_DATE_EPOCH").unwrap_or_default();
-    if text.trim().is_empty() {
-        return Ok(0);
-    }
-    text.trim()
-        .parse()
-        .map_err(|_| error!(Usage, "SOURCE_DATE_EPOCH is {text:?}, not seconds since 1970"))
 }

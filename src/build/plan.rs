@@ -5,25 +5,34 @@ use std::sync::Arc;
 use crate::bundle::{Foreign, Layout, Needs};
 use crate::recipe::document::FromImage;
 use crate::recipe::lock::Pin;
-use crate::recipe::{self, FitTime, Fragment, RUNTIME, Recipe};
+use crate::recipe::{FitTime, Fragment, RUNTIME, Recipe};
 use crate::source::git::Repository;
-use crate::source::python::{self, Interpreter};
-use crate::source::{self, Fetcher};
+use crate::source::{self, EnvironmentSource, Fetcher, Interpreter, Packages, Pinned};
+use crate::support::digest::Digest;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
 use crate::support::tree::Tree;
 
 pub struct Plan {
-    /// Expanded, and with the definitions that it implies.
+    /// With the definitions that it implies.
     pub recipe: Recipe,
     pub layout: Layout,
     pub apt: Vec<Pin>,
-    pub conda: Vec<Pin>,
+    pub environments: Vec<Pinned<EnvironmentSource>>,
     pub interpreter: Option<Interpreter>,
-    pub python: Option<python::Packages>,
-    pub repositories: Vec<Entry<Repository>>,
+    pub python: Option<Unpinned>,
+    pub repositories: Vec<Entry<Pinned<Repository>>>,
     pub images: Vec<Entry<(FromImage, Arc<Tree>)>>,
     pub programs: Vec<Entry<Foreign>>,
+}
+
+/// Digests of what the environments are made from besides their pins.
+pub struct Unpinned(Vec<Digest>);
+
+impl Unpinned {
+    pub fn local_builds(&self) -> impl Iterator<Item = Digest> {
+        self.0.iter().copied()
+    }
 }
 
 /// Something that one entry of a recipe's list resolved to.
@@ -42,12 +51,11 @@ impl<T> Entry<T> {
 
 impl Plan {
     pub fn resolve(asked: &Recipe, fetcher: Fetcher) -> Result<Self> {
-        let asked = &asked.with_tools(&implied_tools(asked))?;
         let mut plan = Self {
-            recipe: asked.for_arch(fetcher.arch)?,
+            recipe: asked.with_tools(&source::implied_tools(asked))?,
             layout: Layout::main(&asked.prefix, fetcher.arch),
             apt: Vec::new(),
-            conda: Vec::new(),
+            environments: Vec::new(),
             interpreter: None,
             python: None,
             repositories: Vec::new(),
@@ -57,21 +65,16 @@ impl Plan {
         for fragment in &plan.recipe.fragments.clone() {
             plan.resolve_entries(fragment, fetcher)?;
         }
-
         if plan.needs_runtime() {
-            plan.recipe = asked.with_tools(&[RUNTIME])?.for_arch(fetcher.arch)?;
-        }
-        plan.apt = source::apt::resolve(fetcher, &plan.recipe)?;
-        plan.conda = source::conda::resolve(fetcher, &plan.recipe)?;
-        plan.interpreter = Interpreter::of(&plan.recipe, &plan.apt, &plan.conda);
-        if let Some(interpreter) = plan.interpreter.as_ref().filter(|_| python::is_asked_for(asked))
-        {
-            plan.python = Some(python::Packages::resolve(fetcher, &plan.recipe, interpreter)?);
+            plan.recipe = plan.recipe.with_tools(&[RUNTIME])?;
         }
 
-        let packages = plan.apt.iter().map(|pin| pin.name.as_str());
-        plan.recipe = plan.recipe.with_corrections(packages, fetcher.arch)?;
-        Ok(plan)
+        let Packages { apt, environments, provided } =
+            source::resolve_packages(fetcher, &plan.recipe)?;
+        let recipe = plan.recipe.with_corrections(apt.iter().map(|pin| pin.name.as_str()))?;
+        let unpinned = environments.iter().flat_map(|it| it.source.unpinned_inputs());
+        let python = Some(Unpinned(unpinned.collect()));
+        Ok(Self { recipe, apt, environments, interpreter: provided.python, python, ..plan })
     }
 
     fn resolve_entries(&mut self, fragment: &Fragment, fetcher: Fetcher) -> Result<()> {
@@ -81,7 +84,7 @@ impl Plan {
             self.programs.push(Entry::new(fragment, format!("program.{index}.from"), foreign)?);
         }
         for (index, git) in document.git.iter().enumerate() {
-            let repository = Repository::resolve(fetcher, fragment, git);
+            let repository = Pinned::resolve(Box::new(Repository::new(fragment, git)), fetcher);
             self.repositories.push(Entry::new(fragment, format!("git.{index}"), repository)?);
         }
 
@@ -143,19 +146,4 @@ impl Plan {
         });
         has_packages || (runs_on_it && !copies_it)
     }
-}
-
-/// The definitions that `[apt]`, `[conda]` and `[python]` stand on.
-fn implied_tools(recipe: &Recipe) -> Vec<&'static str> {
-    let conda: Vec<&str> =
-        recipe.all(|it| &it.conda.packages).map(|it| recipe::package_name(it)).collect();
-    let has_python = python::is_asked_for(recipe);
-    let mut own = recipe.fragments.iter().filter(|it| it.source.directory.is_some());
-    let tools = [
-        ("essential", own.any(|it| !it.document.apt.packages.is_empty())),
-        ("conda", !conda.is_empty()),
-        ("python", has_python && !conda.contains(&"python")),
-        ("pip", has_python),
-    ];
-    tools.into_iter().filter(|(_, implied)| *implied).map(|(name, _)| name).collect()
 }

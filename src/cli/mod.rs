@@ -9,6 +9,7 @@ mod log;
 mod look;
 mod recipe_args;
 mod recipes;
+mod source_settings;
 mod workspace;
 
 use std::ffi::OsString;

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use super::Context;
+use super::{Context, source_settings};
 use crate::build::Builder;
-use crate::oci::layer::Compression;
-use crate::recipe::Recipe;
+use crate::oci::layer::{Compression, LayerWriter};
+use crate::oci::transport::Transports;
+use crate::recipe::WrittenRecipe;
 use crate::recipe::lock::Policy;
 use crate::support::error::{Result, error};
 
@@ -23,8 +24,8 @@ pub struct RecipeArgs {
 }
 
 impl RecipeArgs {
-    pub fn load(&self, path: &Path) -> Result<Recipe> {
-        Recipe::load(path, &self.overrides)
+    pub fn load(&self, path: &Path) -> Result<WrittenRecipe> {
+        WrittenRecipe::load(path, &self.overrides)
     }
 
     pub fn refuse_for_an_image(&self) -> Result<()> {
@@ -38,6 +39,17 @@ impl RecipeArgs {
 
     pub fn builder(&self, context: &Context) -> Result<Builder> {
         let policy = if self.locked { Policy::Require } else { Policy::Prefer };
-        Builder::new(context.transports()?, self.compression, policy, context.offline)
+        builder(context.transports()?, self.compression, policy, context.offline)
     }
+}
+
+pub fn builder(
+    transports: Transports,
+    compression: Compression,
+    policy: Policy,
+    offline: bool,
+) -> Result<Builder> {
+    let mtime = source_settings::source_date_epoch()?;
+    let writer = LayerWriter { store: transports.store.clone(), compression, mtime };
+    Ok(Builder { transports, writer, settings: source_settings::read(), policy, offline })
 }

@@ -2,7 +2,7 @@
 
 use include_dir::{Dir, include_dir};
 
-use super::{Document, Source};
+use super::{Document, SourceFile};
 use crate::support::error::{Result, error};
 use crate::support::text;
 
@@ -10,16 +10,16 @@ static RECIPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/recipes");
 static WRAPPERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/wrappers");
 
 /// By its path under `recipes/`, without `.toml`.
-pub fn recipe(path: &str) -> Option<Source> {
+pub fn recipe(path: &str) -> Option<SourceFile> {
     let text = RECIPES.get_file(format!("{path}.toml"))?.contents_utf8()?.to_owned();
-    Some(Source { name: format!("built-in {path}.toml"), text, directory: None })
+    Some(SourceFile { name: format!("built-in {path}.toml"), text, directory: None })
 }
 
-pub fn tool(name: &str) -> Option<Source> {
+pub fn tool(name: &str) -> Option<SourceFile> {
     recipe(&format!("tools/{name}"))
 }
 
-pub fn require_tool(name: &str) -> Result<Source> {
+pub fn require_tool(name: &str) -> Result<SourceFile> {
     tool(name).ok_or_else(|| {
         let otherwise =
             "`ohpack tools` lists them, and any package can go in `packages` under [apt]";
@@ -46,7 +46,7 @@ pub fn tools() -> Result<Vec<Tool>> {
 }
 
 /// A whole sandbox, which `run` and `serve` know by name and a recipe can include like a tool.
-pub fn template(name: &str) -> Option<Source> {
+pub fn template(name: &str) -> Option<SourceFile> {
     recipe(&format!("templates/{name}"))
 }
 

@@ -2,10 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Document, Source, builtin, validate};
+use super::{Document, SourceFile, builtin};
 use crate::support::error::{Error, ErrorKind, Result, error};
-use crate::support::path::ImagePath;
-use crate::support::platform::Arch;
 use crate::support::redact::without_credentials;
 use crate::support::text;
 
@@ -15,14 +13,14 @@ pub const SCHEMA_VERSION: u32 = 1;
 pub struct Fragment {
     /// The tool's name, or `recipe`. Layers and reasons are named after it.
     pub name: String,
-    pub source: Source,
+    pub source: SourceFile,
     pub document: Document,
 }
 
 impl Fragment {
     pub const TOP: &str = "recipe";
 
-    pub fn parse(name: &str, source: Source) -> Result<Self> {
+    pub fn parse(name: &str, source: SourceFile) -> Result<Self> {
         let document = source.parse::<Document>();
         // A later format may have keys that we would call mistakes.
         let version = match &document {
@@ -33,7 +31,9 @@ impl Fragment {
         };
         if let Some(other) = version.filter(|it| *it != i64::from(SCHEMA_VERSION)) {
             let unknown = error!(Recipe, "this ohpack reads schema {SCHEMA_VERSION}, not {other}");
-            return Err(source.locate("schema", unknown.help("upgrade ohpack, or mend the number")));
+            return Err(
+                source.locate("schema", unknown.help("upgrade ohpack, or correct the number"))
+            );
         }
 
         let document = document?;
@@ -42,14 +42,6 @@ impl Fragment {
             return Err(source.locate("", missing.help("begin it with `schema = 1`")));
         }
         Ok(Self { name: name.to_owned(), document, source })
-    }
-
-    /// This fragment with its placeholders filled in, and checked.
-    pub fn expanded(&self, prefix: &ImagePath, arch: Arch) -> Result<Self> {
-        let text = expand(&self.source.text, prefix, arch);
-        let fragment = Self::parse(&self.name, Source { text, ..self.source.clone() })?;
-        validate::check(&fragment, prefix)?;
-        Ok(fragment)
     }
 
     /// A line of this file in words, for an image to remember.
@@ -94,10 +86,4 @@ impl Fragment {
             self.source.locate(key.as_ref(), fault)
         }
     }
-}
-
-pub fn expand(text: &str, prefix: &ImagePath, arch: Arch) -> String {
-    text.replace("@PREFIX@", &prefix.to_string())
-        .replace("@ARCH@", arch.name())
-        .replace("@TRIPLE@", &arch.triple())
 }

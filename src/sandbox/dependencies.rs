@@ -14,7 +14,7 @@ use super::runner::Runner;
 use super::spec::Process;
 use crate::oci::image::{Annotations, Config, Image, Layer};
 use crate::oci::layer::LayerWriter;
-use crate::source::python;
+use crate::source::{Settings, python};
 use crate::support::digest::Digest;
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
@@ -47,13 +47,14 @@ pub fn add(
     image: &Image,
     requirements: &[String],
     runner: &Runner,
+    settings: &Settings,
     offline: bool,
 ) -> Result<Image> {
     if requirements.is_empty() {
         return Ok(image.clone());
     }
     let image = runner.fit_ahead(image.clone())?;
-    let layer = layer(&target(&image, runner)?, requirements, runner.store(), offline)?;
+    let layer = layer(&target(&image, runner)?, requirements, runner.store(), settings, offline)?;
 
     let mut config = image.config.clone();
     let search_path = [Some(SITE.to_owned()), config.variable("PYTHONPATH")];
@@ -106,7 +107,13 @@ impl Target {
     }
 }
 
-fn layer(target: &Target, requirements: &[String], store: &Store, offline: bool) -> Result<Layer> {
+fn layer(
+    target: &Target,
+    requirements: &[String],
+    store: &Store,
+    settings: &Settings,
+    offline: bool,
+) -> Result<Layer> {
     let mut requirements = requirements.to_vec();
     requirements.sort();
     requirements.dedup();
@@ -132,7 +139,7 @@ fn layer(target: &Target, requirements: &[String], store: &Store, offline: bool)
     uv.arg(format!("--python-version={}", target.version));
     uv.arg(format!("--python-platform={}", target.platform));
     uv.args(["--target=site", "--"]).args(&requirements).current_dir(scratch.path());
-    python::use_pips_index(&mut uv);
+    python::use_index(&mut uv, settings);
     program::output(&mut uv, "install uv, as with `pip install uv`")?;
 
     // Their scripts start with the path of the host's Python.

@@ -5,13 +5,13 @@ use std::path::Path;
 use crate::build::Builder;
 use crate::oci::image::Image;
 use crate::oci::transport::ImageRef;
-use crate::recipe::{DEFAULT_FILE, Recipe, builtin};
+use crate::recipe::{DEFAULT_FILE, WrittenRecipe, builtin};
 use crate::support::error::{Result, error};
 use crate::support::platform::Platform;
 use crate::support::text;
 
 pub enum Template {
-    Recipe(Recipe),
+    Recipe(WrittenRecipe),
     Image(ImageRef),
 }
 
@@ -57,9 +57,9 @@ impl Template {
     fn recipe(text: &str, directory: &Path) -> Option<Result<Self>> {
         let path = directory.join(text);
         let recipe = match builtin::template(text) {
-            Some(source) => Recipe::from_source(text, source),
+            Some(source) => WrittenRecipe::from_source(text, source),
             None if text.ends_with(".toml") || path.join(DEFAULT_FILE).is_file() => {
-                Recipe::load(&path, &[])
+                WrittenRecipe::load(&path, &[])
             }
             None => return None,
         };

@@ -48,7 +48,8 @@ fn describe(files: &Files) -> String {
 fn scan(from: &Path, files: &Files, origin: &Arc<Origin>, store: &Store) -> Result<Tree> {
     let from = if from.as_os_str().is_empty() { Path::new(".") } else { from };
     let real = from.canonicalize().map_err(|fault| {
-        error!(NotFound, "{} cannot be read: {fault}", from.display())
+        error!(NotFound, "{} cannot be read", from.display())
+            .caused_by(fault)
             .help("`from` is relative to the recipe")
     })?;
     let mut to = ImagePath::new(&files.to);

@@ -2,47 +2,91 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::Fetcher;
+use super::fetcher::Fetcher;
+use super::kind::{Kind, Purl};
+use super::pinned::{Pinned, Source};
 use crate::oci::image::{Image, Name};
 use crate::oci::layer::Pack;
 use crate::oci::transport::ImageRef;
 use crate::recipe::document::FromImage;
-use crate::recipe::lock::Pin;
+use crate::recipe::lock::{Pin, Request};
 use crate::support::error::{Context, Result, error};
 use crate::support::path::ImagePath;
 use crate::support::record::{Note, Reason, Record};
+use crate::support::redact::without_credentials;
 use crate::support::tree::{Ecosystem, Entry, Origin, Package, Tree};
+
+pub(super) const KIND: Kind = Kind::new(Ecosystem::Oci, purl);
+
+/// An image that is pinned by its digest.
+struct NamedImage {
+    table: String,
+    /// As the recipe has it.
+    text: String,
+    reference: ImageRef,
+    /// What was opened to find the digest.
+    opened: OnceLock<Image>,
+}
 
 /// Opens the image that is pinned under `table`. Relative paths start at `directory`.
 pub fn open(fetcher: Fetcher, table: &str, text: &str, directory: &Path) -> Result<Image> {
     let reference = ImageRef::parse_in(text, directory)?;
-    let platform = fetcher.arch.platform();
-    let open = |reference: &ImageRef| fetcher.transports.image(reference, Some(&platform));
-    if reference == ImageRef::Scratch {
-        return open(&reference);
+    let source =
+        NamedImage { table: table.into(), text: text.into(), reference, opened: OnceLock::new() };
+    Pinned::resolve(Box::new(source), fetcher)?.tree(fetcher)
+}
+
+impl Source for NamedImage {
+    type Output = Image;
+
+    fn request(&self) -> Request {
+        match self.reference {
+            ImageRef::Scratch => Request::new(&self.table, []),
+            ImageRef::Registry(_) => Request::new(&self.table, [self.text.clone()]),
+            _ => Request::new(&self.table, [self.text.clone()]).local(),
+        }
     }
 
-    // A local image is at hand, so only a lock can know better than it does.
-    let is_remote = matches!(reference, ImageRef::Registry(_));
-    let mut current = if is_remote { None } else { Some(open(&reference)?) };
-    let resolve = || {
-        let image = current.take().map_or_else(|| open(&reference), Ok)?;
-        let digests = vec![current.insert(image).digest()];
-        Ok(vec![Pin { name: text.into(), version: platform.to_string(), path: None, digests }])
-    };
-    let pins = match is_remote {
-        true => fetcher.pins.resolve(fetcher.arch, table, [text.to_owned()], resolve)?,
-        false => fetcher.pins.resolve_locally(fetcher.arch, table, [text.to_owned()], resolve)?,
-    };
-    let digest = pins.first().map(Pin::digest).transpose()?;
-
-    match (current, reference) {
-        (Some(image), _) => Ok(image),
-        (None, ImageRef::Registry(name)) => open(&ImageRef::Registry(Name { digest, ..name })),
-        (None, local) => open(&local),
+    fn resolve(&self, fetcher: Fetcher) -> Result<Vec<Pin>> {
+        let platform = fetcher.arch.platform();
+        let image = fetcher.transports.image(&self.reference, Some(&platform))?;
+        let digests = vec![self.opened.get_or_init(|| image).digest()];
+        Ok(vec![Pin {
+            name: self.text.clone(),
+            version: platform.to_string(),
+            path: None,
+            digests,
+        }])
     }
+
+    /// A layer is downloaded only when it is read, by a transport that heeds `--offline`.
+    fn missing<'p>(&self, _: Fetcher, _: &'p [Pin]) -> Result<Vec<&'p Pin>> {
+        Ok(Vec::new())
+    }
+
+    fn download(&self, _: Fetcher, _: &[&Pin]) -> Result<()> {
+        Ok(())
+    }
+
+    fn tree(&self, fetcher: Fetcher, pins: &[Pin]) -> Result<Image> {
+        if let Some(image) = self.opened.get() {
+            return Ok(image.clone());
+        }
+        let digest = pins.first().map(Pin::digest).transpose()?;
+        let reference = match self.reference.clone() {
+            ImageRef::Registry(name) => ImageRef::Registry(Name { digest, ..name }),
+            other => other,
+        };
+        fetcher.transports.image(&reference, Some(&fetcher.arch.platform()))
+    }
+}
+
+fn purl(package: &Package) -> Purl {
+    let last = package.name.rsplit('/').next().unwrap_or(&package.name).to_lowercase();
+    Purl::new("oci", &last)
+        .with("repository_url", package.source.as_deref().map(without_credentials))
 }
 
 /// The image's files, unpacked into the cache.

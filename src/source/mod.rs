@@ -1,56 +1,74 @@
 //! Sources: each turns a table of the recipe into pins, and pins into a tree.
+//!
+//! A kind of source is a folder that implements [`Source`], and a line in [`KINDS`].
 
 pub mod apt;
-pub mod conda;
+mod conda;
+mod environment;
+mod fetcher;
 pub mod files;
 pub mod git;
 pub mod image;
+mod interpreter;
+mod kind;
+mod pinned;
 pub mod python;
+pub mod settings;
 
-use crate::oci::transport::Transports;
-use crate::recipe::lock::Pins;
-use crate::support::error::{Error, error};
-use crate::support::path::ImagePath;
-use crate::support::platform::Arch;
-use crate::support::store::Store;
-use crate::support::tree::Tree;
+pub use environment::Environment;
+pub use fetcher::Fetcher;
+pub use interpreter::Interpreter;
+pub use kind::{EnvironmentSource, Purl, Readiness};
+pub use pinned::{Pinned, Provided};
+pub use settings::Settings;
 
-/// What every source works with, for one architecture.
-#[derive(Clone, Copy)]
-pub struct Fetcher<'a> {
-    pub transports: &'a Transports,
-    pub pins: &'a Pins,
-    pub arch: Arch,
-    pub offline: bool,
+use crate::recipe::Recipe;
+use crate::recipe::lock::Pin;
+use crate::support::error::Result;
+use crate::support::tree::Package;
+use kind::Kind;
+use pinned::Source;
+
+/// In the order in which they are resolved and installed: each may stand on those before it.
+const KINDS: &[Kind] = &[apt::KIND, conda::KIND, python::KIND, git::KIND, image::KIND];
+
+/// What a recipe's tables of packages resolved to.
+pub struct Packages {
+    /// Bundled only as far as they are reached.
+    pub apt: Vec<Pin>,
+    pub environments: Vec<Pinned<EnvironmentSource>>,
+    pub provided: Provided,
 }
 
-impl Fetcher<'_> {
-    pub fn store(&self) -> &Store {
-        &self.transports.store
-    }
+pub fn resolve_packages(fetcher: Fetcher, recipe: &Recipe) -> Result<Packages> {
+    let mut provided = Provided::default();
+    let apt = Pinned::resolve(Box::new(apt::Apt::of(recipe)), fetcher)?;
+    apt.source.provide(&apt.pins, &mut provided);
 
-    /// Fails if `what` would have to be downloaded, and may not be.
-    pub fn may_download(&self, what: impl std::fmt::Display) -> Result<(), Error> {
-        if !self.offline {
-            return Ok(());
+    let mut environments = Vec::new();
+    for kind in KINDS {
+        for source in (kind.environments)(fetcher, recipe, &provided)? {
+            let pinned = Pinned::resolve(source, fetcher)?;
+            pinned.source.provide(&pinned.pins, &mut provided);
+            environments.push(pinned);
         }
-        Err(error!(Offline, "the cache lacks {what}").help("build once without --offline"))
     }
+    Ok(Packages { apt: apt.pins, environments, provided })
 }
 
-/// Packages that are installed at their place in the prefix, and go in whole.
-pub struct Environment {
-    /// Of its layer.
-    pub name: &'static str,
-    /// The recipe's table that asks for it.
-    pub table: &'static str,
-    pub tree: Tree,
-    /// The programs of the packages that were asked for by name.
-    pub commands: Vec<ImagePath>,
+/// The built-in definitions that the recipe's tables stand on.
+pub fn implied_tools(recipe: &Recipe) -> Vec<&'static str> {
+    KINDS.iter().flat_map(|kind| (kind.tools)(recipe)).collect()
 }
 
-impl Environment {
-    fn new(name: &'static str, table: &'static str) -> Self {
-        Self { name, table, tree: Tree::default(), commands: Vec::new() }
-    }
+/// How the SBOM names a package.
+pub fn purl(package: &Package) -> Purl {
+    let kind = KINDS.iter().find(|kind| kind.ecosystem == package.ecosystem);
+    kind.map_or_else(|| Purl::new("generic", &package.name), |kind| (kind.purl)(package))
+}
+
+/// Whether this host can use each kind of source. Nothing is asked of the network.
+#[allow(dead_code)]
+pub fn readiness(settings: &Settings) -> Vec<Readiness> {
+    KINDS.iter().flat_map(|kind| (kind.readiness)(settings)).collect()
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 use oci_spec::image as oci;
 
 use crate::oci::image::{Annotations, Name};
-use crate::recipe::Recipe;
+use crate::recipe::WrittenRecipe;
 use crate::support::error::{Result, error};
 use crate::support::redact::without_credentials;
 use crate::support::variables::variable;
@@ -23,8 +23,8 @@ pub struct Release {
 
 impl Release {
     /// Asks git about the recipe's directory, and GitHub Actions about what git cannot say.
-    pub fn detect(recipe: &Recipe, revision: Option<String>) -> Result<Self> {
-        let directory = recipe.fragments.last().map(|own| own.path(".")).unwrap_or(".".into());
+    pub fn detect(recipe: &WrittenRecipe, revision: Option<String>) -> Result<Self> {
+        let directory = recipe.own_file().path(".");
         let git = |arguments: &[&str]| {
             let mut command = Command::new("git");
             command.current_dir(&directory).args(arguments);
@@ -75,20 +75,17 @@ impl Release {
     }
 
     /// The recipe's own labels under `org.opencontainers.image.` are added, and win.
-    pub fn annotations(&self, recipe: &Recipe) -> Annotations {
+    pub fn annotations(&self, recipe: &WrittenRecipe) -> Annotations {
         let standard = [
             (oci::ANNOTATION_TITLE, Some(recipe.name.clone())),
-            (
-                oci::ANNOTATION_DESCRIPTION,
-                recipe.fragments.last().and_then(|it| it.document.description.clone()),
-            ),
+            (oci::ANNOTATION_DESCRIPTION, recipe.own_file().document.description.clone()),
             (oci::ANNOTATION_REVISION, Some(self.revision.clone())),
             (oci::ANNOTATION_VERSION, self.version.clone()),
             (oci::ANNOTATION_SOURCE, self.source.clone()),
             (oci::ANNOTATION_CREATED, self.created.map(|time| time.to_string())),
         ];
         let known = standard.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
-        let labels = recipe.image().labels.into_iter();
+        let labels = recipe.labels().into_iter();
         known
             .chain(labels.filter(|(key, _)| key.starts_with("org.opencontainers.image.")))
             .collect()

@@ -1,60 +1,33 @@
 //! Package URLs, by which scanners match a package to its advisories.
 
-use std::collections::BTreeMap;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::support::redact::without_credentials;
-use crate::support::tree::{Ecosystem, Package};
+use crate::source::{self, Purl};
+use crate::support::tree::Package;
+
+const ENCODED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_').remove(b'~').remove(b':');
 
 pub fn of(package: &Package) -> String {
-    let Package { name, version, namespace, arch, source, source_version, .. } = package;
-    let source = source.as_deref().map(without_credentials);
+    let Purl { path, mut qualifiers } = source::purl(package);
+    let path: Vec<String> = path.iter().map(|part| encode(part)).collect();
+    let mut purl = format!("pkg:{}@{}", path.join("/"), encode(&package.version));
 
-    let (path, qualifiers) = match package.ecosystem {
-        Ecosystem::Deb => {
-            // Debian files its advisories under the source package.
-            let at = source_version.as_ref().map(|it| format!("@{it}")).unwrap_or_default();
-            let upstream = source.map(|source| source + &at);
-            let distribution = encode(namespace.as_deref().unwrap_or("debian"));
-            let path = format!("deb/{distribution}/{}", encode(name));
-            (path, vec![("arch", arch.clone()), ("upstream", upstream)])
-        }
-        Ecosystem::Conda => {
-            let qualifiers = vec![("channel", namespace.clone()), ("subdir", arch.clone())];
-            (format!("conda/{}", encode(name)), qualifiers)
-        }
-        Ecosystem::Pypi => {
-            (format!("pypi/{}", encode(&name.to_lowercase().replace('_', "-"))), Vec::new())
-        }
-        Ecosystem::Git => {
-            let location = source.map(|url| format!("git+{url}@{version}"));
-            (format!("generic/{}", encode(name)), vec![("vcs_url", location)])
-        }
-        Ecosystem::Oci => {
-            let last = name.rsplit('/').next().unwrap_or(name).to_lowercase();
-            (format!("oci/{}", encode(&last)), vec![("repository_url", source)])
-        }
-    };
-
-    let sorted: BTreeMap<&str, String> =
-        qualifiers.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
-    let mut purl = format!("pkg:{path}@{}", encode(version));
-    for (index, (key, value)) in sorted.iter().enumerate() {
+    qualifiers.sort();
+    for (index, (key, value)) in qualifiers.iter().enumerate() {
         purl += &format!("{}{key}={}", if index == 0 { '?' } else { '&' }, encode(value));
     }
     purl
 }
 
 fn encode(text: &str) -> String {
-    let encoded = |byte: u8| match byte.is_ascii_alphanumeric() || b".-_~:".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    text.bytes().map(encoded).collect()
+    utf8_percent_encode(text, ENCODED).to_string()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::support::tree::Ecosystem;
 
     #[test]
     fn each_ecosystem_has_its_form() {

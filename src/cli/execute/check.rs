@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::limits::EngineArgs;
-use crate::build::Builder;
 use crate::cli::Context;
 use crate::cli::context::{print, print_json};
+use crate::cli::recipe_args;
 use crate::inspect::report::check::{junit, table};
 use crate::oci::transport::ImageRef;
 use crate::recipe::lock::Policy;
@@ -65,8 +65,12 @@ impl Args {
         let image = transports.image(&self.image, self.platform.as_ref())?;
         let mut report = check::check(&image, &runner, Keep::Cached).context(|| &self.image)?;
         if self.trace {
-            let builder =
-                Builder::new(transports, Default::default(), Policy::Prefer, context.offline)?;
+            let builder = recipe_args::builder(
+                transports,
+                Default::default(),
+                Policy::Prefer,
+                context.offline,
+            )?;
             report.trace = Some(check::trace(&image, &runner, &builder).context(|| &self.image)?);
         }
 

@@ -143,7 +143,10 @@ impl Args {
             (named, _) => resolve(&Template::or_image(named.as_deref().unwrap_or_default())?)?,
         };
         let Some(config) = config else { return Ok(image) };
-        config.with_dependencies(|all| dependencies::add(&image, all, runner, context.offline))
+        let settings = crate::cli::source_settings::read();
+        config.with_dependencies(|all| {
+            dependencies::add(&image, all, runner, &settings, context.offline)
+        })
     }
 
     fn job(&self, config: Option<&SandboxConfig>, json: bool) -> Job {

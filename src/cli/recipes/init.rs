@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::cli::Context;
+use crate::cli::{Context, source_settings};
 use crate::recipe::{self, starter};
 use crate::sandbox::SandboxConfig;
 use crate::source::apt;
@@ -31,7 +31,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let suite = apt::reachable_suite();
+        let suite = apt::reachable_suite(&source_settings::read().apt);
         let text = match &self.from {
             Some(xml) => SandboxConfig::read(xml)?.to_recipe(&starter::file(&self.path), &suite)?,
             None => starter::text(&suite),

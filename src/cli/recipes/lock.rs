@@ -4,10 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::build::Builder;
-use crate::cli::Context;
+use crate::cli::{Context, recipe_args};
 use crate::recipe::lock::Policy;
-use crate::recipe::{self, Recipe};
+use crate::recipe::{self, WrittenRecipe};
 use crate::support::error::Result;
 use crate::support::platform::Arch;
 
@@ -34,10 +33,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let recipe = Recipe::load(&self.recipe, &self.overrides)?;
+        let recipe = WrittenRecipe::load(&self.recipe, &self.overrides)?;
         let policy = if self.update { Policy::Ignore } else { Policy::Extend };
-        let builder =
-            Builder::new(context.transports()?, Default::default(), policy, context.offline)?;
+        let builder = recipe_args::builder(
+            context.transports()?,
+            Default::default(),
+            policy,
+            context.offline,
+        )?;
 
         let (path, lock) = builder.write_lock(&recipe, &self.platforms)?;
         let (path, pins, platforms) = (path.display().to_string(), lock.pins(), lock.platforms());

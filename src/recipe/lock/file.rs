@@ -6,13 +6,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::recipe::Source;
+use crate::recipe::SourceFile;
 use crate::support::digest::Digest;
 use crate::support::error::{ErrorKind, Result, error};
 use crate::support::platform::Arch;
 
 const VERSION: i64 = 1;
-const REMEDY: &str = "`ohpack lock --update` writes it afresh";
+const HOW_TO_REWRITE: &str = "`ohpack lock --update` writes it afresh";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -49,16 +49,18 @@ pub struct Pin {
 impl Pin {
     /// The digest of the one file that this pin names.
     pub fn digest(&self) -> Result<Digest> {
-        let missing = || error!(Drift, "the lock has no digest for {}", self.name).help(REMEDY);
+        let missing =
+            || error!(Drift, "the lock has no digest for {}", self.name).help(HOW_TO_REWRITE);
         self.digests.first().copied().ok_or_else(missing)
     }
 }
 
 impl Lock {
     pub fn read(path: &Path) -> Result<Self> {
-        let source = Source::read(path)?;
-        let broken =
-            |fault: crate::support::error::Error| fault.with_kind(ErrorKind::Drift).help(REMEDY);
+        let source = SourceFile::read(path)?;
+        let broken = |fault: crate::support::error::Error| {
+            fault.with_kind(ErrorKind::Drift).help(HOW_TO_REWRITE)
+        };
         let lock = source.parse::<Self>().map_err(broken);
         let version = match &lock {
             Ok(lock) => Some(lock.version_read),

@@ -31,6 +31,37 @@ pub enum Policy {
     Ignore,
 }
 
+/// What one table of a recipe asks for.
+pub struct Request {
+    /// Its name in the lock.
+    pub table: String,
+    /// Sorted, and without credentials. A lock's pins hold for as long as these stay the same.
+    pub asked: Vec<String>,
+    place: String,
+    is_local: bool,
+}
+
+impl Request {
+    pub fn new(table: impl Into<String>, asked: impl IntoIterator<Item = String>) -> Self {
+        let lines: BTreeSet<String> =
+            asked.into_iter().map(|it| without_credentials(&it)).collect();
+        let asked = lines.into_iter().collect();
+        Self { table: table.into(), asked, place: String::new(), is_local: false }
+    }
+
+    /// The answer depends on a place that no lock may name, such as a directory or a mirror. The
+    /// cache keeps an answer for each place.
+    pub fn at(self, place: &str) -> Self {
+        Self { place: place.into(), ..self }
+    }
+
+    /// It is for something on this host, of which there is only the present version. That is
+    /// always resolved, and a lock that says otherwise has drifted.
+    pub fn local(self) -> Self {
+        Self { is_local: true, ..self }
+    }
+}
+
 pub struct Pins {
     store: Store,
     path: Option<PathBuf>,
@@ -58,51 +89,40 @@ impl Pins {
         Ok(pins)
     }
 
-    /// The pins for what one table of the recipe asks. `resolve` runs only if nothing else answers.
+    /// The pins for a request. `resolve` runs only if nothing else answers.
     pub fn resolve(
         &self,
         arch: Arch,
-        table: &str,
-        asked: impl IntoIterator<Item = String>,
+        request: Request,
         resolve: impl FnOnce() -> Result<Vec<Pin>>,
     ) -> Result<Vec<Pin>> {
-        self.resolve_at("", arch, table, asked, resolve)
-    }
-
-    /// Like [`resolve`](Self::resolve), where the answer depends on a `place` that no lock may
-    /// name, such as a directory or a mirror. The cache keeps an answer for each place.
-    pub fn resolve_at(
-        &self,
-        place: &str,
-        arch: Arch,
-        table: &str,
-        asked: impl IntoIterator<Item = String>,
-        resolve: impl FnOnce() -> Result<Vec<Pin>>,
-    ) -> Result<Vec<Pin>> {
-        let asked = tidy(asked);
-        let pins = match self.locked(arch, table, &asked)? {
-            Some(pins) => pins,
-            None => self.afresh(&Digest::of_json(&(place, arch, table, &asked)), table, resolve)?,
+        let Request { table, asked, place, is_local } = request;
+        let pins = if is_local {
+            let pins = resolve()?;
+            self.check_unchanged(arch, &table, &asked, &pins)?;
+            pins
+        } else if let Some(pins) = self.locked(arch, &table, &asked)? {
+            tracing::debug!("{table} for {arch}: {} pins from {}", pins.len(), self.name());
+            pins
+        } else {
+            self.afresh(&Digest::of_json(&(place, arch, &table, &asked)), &table, resolve)?
         };
-        Ok(self.remember(arch, table, Section { asked, pins }))
+        Ok(self.remember(arch, &table, Section { asked, pins }))
     }
 
-    /// Like [`resolve`](Self::resolve), for something on this host, of which there is only the
-    /// present version. `resolve` always runs, and a lock that says otherwise has drifted.
-    pub fn resolve_locally(
+    fn check_unchanged(
         &self,
         arch: Arch,
         table: &str,
-        asked: impl IntoIterator<Item = String>,
-        resolve: impl FnOnce() -> Result<Vec<Pin>>,
-    ) -> Result<Vec<Pin>> {
-        let (asked, pins) = (tidy(asked), resolve()?);
-        if let Some(locked) = self.locked(arch, table, &asked)?.filter(|locked| *locked != pins) {
-            let digests = |pins: &[Pin]| text::list(pins.iter().flat_map(|pin| &pin.digests));
-            let (name, was, now) = (text::list(&asked), digests(&locked), digests(&pins));
-            self.drifted(format_args!("{table} {name} was {was}, and is now {now}"))?;
-        }
-        Ok(self.remember(arch, table, Section { asked, pins }))
+        asked: &[String],
+        pins: &[Pin],
+    ) -> Result<()> {
+        let Some(locked) = self.locked(arch, table, asked)?.filter(|locked| locked != pins) else {
+            return Ok(());
+        };
+        let digests = |pins: &[Pin]| text::list(pins.iter().flat_map(|pin| &pin.digests));
+        let (name, was, now) = (text::list(asked), digests(&locked), digests(pins));
+        self.drifted(format_args!("{table} {name} was {was}, and is now {now}"))
     }
 
     fn remember(&self, arch: Arch, table: &str, section: Section) -> Vec<Pin> {
@@ -156,11 +176,13 @@ impl Pins {
         resolve: impl FnOnce() -> Result<Vec<Pin>>,
     ) -> Result<Vec<Pin>> {
         if self.offline {
+            tracing::debug!("{table}: looking in the cache for its last resolution");
             return self.store.record(RESOLUTIONS, key).ok_or_else(|| {
                 error!(Offline, "neither a lock nor the cache says what {table} resolves to")
                     .help("build once without --offline")
             });
         }
+        tracing::debug!("{table}: resolving afresh");
         let mut pins = resolve()?;
         pins.sort();
         self.store.put_record(RESOLUTIONS, key, &pins)?;
@@ -172,16 +194,11 @@ impl Pins {
     }
 }
 
-fn tidy(asked: impl IntoIterator<Item = String>) -> Vec<String> {
-    let lines: BTreeSet<String> = asked.into_iter().map(|it| without_credentials(&it)).collect();
-    lines.into_iter().collect()
-}
-
 fn difference(locked: &[String], asked: &[String]) -> String {
     let only = |ours: &[String], theirs: &[String], verb: &str| {
         let lines: Vec<String> =
             ours.iter().filter(|it| !theirs.contains(it)).map(|it| format!("`{it}`")).collect();
-        (!lines.is_empty()).then(|| format!("{verb} {}", lines.join(", ")))
+        (!lines.is_empty()).then(|| format!("{verb} {}", text::list(&lines)))
     };
     let changes = [only(asked, locked, "adds"), only(locked, asked, "drops")];
     format!("the recipe {}", changes.into_iter().flatten().collect::<Vec<_>>().join(" and "))

@@ -40,7 +40,7 @@ impl SandboxConfig {
             Template::Image(_) if is_beside => Ok(format!("base = {}", value(&self.template))),
             Template::Image(image) => Ok(format!("base = {}", value(image.to_string()))),
             Template::Recipe(recipe) => {
-                let file = recipe.fragments.last().filter(|top| top.source.directory.is_some());
+                let file = Some(recipe.own_file()).filter(|top| top.source.directory.is_some());
                 let file = file.filter(|_| !(is_beside && self.template.ends_with(".toml")));
                 let name = file.map_or(&self.template, |top| &top.source.name);
                 Ok(format!("tools = {}", Array::from_iter([name])))

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::host::{self, Mirrors};
 use crate::recipe::Recipe;
 use crate::recipe::document::Apt;
+use crate::source::settings::AptSettings;
 use crate::support::error::{Result, error};
 use crate::support::platform::Arch;
-use crate::support::variables::variable;
 
 const DEFAULT_SUITE: &str = "trixie";
 const UBUNTU_SUITES: [&str; 8] =
@@ -61,9 +61,9 @@ impl Suite {
 }
 
 /// The default suite if this host can reach and verify it, and otherwise the host's own.
-pub fn reachable_suite() -> String {
+pub fn reachable_suite(settings: &AptSettings) -> String {
     let has_debian = Distribution::Debian.keyring().exists()
-        && (variable("OHPACK_APT_MIRROR").is_some()
+        && (settings.mirror.is_some()
             || host::mirrors(Distribution::Debian, Arch::host()).is_some());
     host::codename().filter(|_| !has_debian).unwrap_or(DEFAULT_SUITE.into())
 }
@@ -81,16 +81,15 @@ pub struct Archive {
 }
 
 impl Archive {
-    pub fn of(recipe: &Recipe, arch: Arch) -> Result<Self> {
+    pub fn of(recipe: &Recipe, arch: Arch, settings: &AptSettings) -> Result<Self> {
         let suite = Suite::of(recipe);
-        let setting = |key: fn(&Apt) -> &Option<String>, name: &str| {
+        let setting = |key: fn(&Apt) -> &Option<String>, given: &Option<String>| {
             let in_recipe =
                 recipe.last(|it| key(&it.apt).clone()).map(|(it, text)| (it.directory(), text));
-            in_recipe.or_else(|| Some((Path::new(""), variable(name)?)))
+            in_recipe.or_else(|| Some((Path::new(""), given.clone()?)))
         };
 
-        let chosen =
-            setting(|apt| &apt.mirror, "OHPACK_APT_MIRROR").map(|(at, text)| url(at, &text));
+        let chosen = setting(|apt| &apt.mirror, &settings.mirror).map(|(at, text)| url(at, &text));
         let expects_security = chosen.is_none() && !["sid", "unstable"].contains(&&*suite.name);
         let Mirrors { main: mirror, security } = match chosen {
             Some(main) => Mirrors { main: main?, security: None },
@@ -101,17 +100,17 @@ impl Archive {
                 )
             })?,
         };
-        let security = match setting(|apt| &apt.security_mirror, "OHPACK_APT_SECURITY_MIRROR") {
+        let security = match setting(|apt| &apt.security_mirror, &settings.security_mirror) {
             Some((at, text)) => url(at, &text)?,
             None => security.unwrap_or_else(|| security_beside(&mirror)),
         };
 
-        let (at, snapshots) = setting(|apt| &apt.snapshot, "OHPACK_APT_SNAPSHOT")
+        let (at, snapshots) = setting(|apt| &apt.snapshot, &settings.snapshot)
             .unwrap_or((Path::new(""), String::new()));
         let snapshots =
             snapshots.split_whitespace().map(|text| url(at, text)).collect::<Result<_>>()?;
         let keyring =
-            setting(|apt| &apt.keyring, "OHPACK_APT_KEYRING").map(|(at, text)| at.join(text));
+            setting(|apt| &apt.keyring, &settings.keyring).map(|(at, text)| at.join(text));
         let keyring = std::path::absolute(keyring.unwrap_or(suite.distribution.keyring()))?;
         Ok(Self { suite, arch, mirror, security, expects_security, snapshots, keyring })
     }

@@ -8,6 +8,7 @@ pub mod deb;
 mod host;
 mod installed;
 pub mod postinst;
+mod python;
 
 use std::cmp::Reverse;
 
@@ -16,89 +17,144 @@ use rayon::prelude::*;
 pub use archive::reachable_suite;
 pub use installed::{Deb, Installed, is_command};
 
-use super::Fetcher;
+use super::fetcher::Fetcher;
+use super::interpreter::{self, HostCopy, Interpreter};
+use super::kind::{Kind, Purl};
+use super::pinned::{Pinned, Provided, Source, downloaded};
 use crate::recipe::Recipe;
-use crate::recipe::lock::Pin;
+use crate::recipe::lock::{Pin, Request};
 use crate::support::error::{Context, Error, Result};
 use crate::support::progress::Task;
-use crate::support::store::StoredBlob;
-use crate::support::text;
+use crate::support::store::{Store, StoredBlob};
+use crate::support::tree::{Ecosystem, Package, Tree};
 use archive::{Archive, Suite};
 use client::Client;
 use deb::Unpacked;
 
-/// The recipe's packages, and all that they depend on.
-pub fn resolve(fetcher: Fetcher, recipe: &Recipe) -> Result<Vec<Pin>> {
-    let lists = recipe.all(|it| &it.apt.packages).chain(recipe.all(|it| &it.apt.available));
-    resolve_names(fetcher, recipe, lists.cloned().collect())
+const C_LIBRARY: &str = "libc6";
+
+pub(super) const KIND: Kind = Kind { tools, ..Kind::new(Ecosystem::Deb, purl) };
+
+/// Packages of a recipe's suite, and all that they depend on.
+pub(super) struct Apt {
+    recipe: Recipe,
+    suite: Suite,
+    names: Vec<String>,
 }
 
-/// Like [`resolve`], for other packages of the recipe's suite.
-pub fn resolve_names(fetcher: Fetcher, recipe: &Recipe, names: Vec<String>) -> Result<Vec<Pin>> {
-    if names.is_empty() {
-        return Ok(Vec::new());
+/// The root file system that these pins of the recipe's suite add up to.
+pub fn install(fetcher: Fetcher, recipe: &Recipe, pins: &[Pin]) -> Result<Installed> {
+    Pinned { source: Box::new(Apt::of(recipe)), pins: pins.to_vec() }.tree(fetcher)
+}
+
+impl Source for Apt {
+    type Output = Installed;
+
+    fn request(&self) -> Request {
+        let Suite { name, components, .. } = &self.suite;
+        let mut asked = self.names.clone();
+        if !asked.is_empty() {
+            asked.extend([format!("suite {name}"), format!("components {}", components.join(" "))]);
+        }
+
+        let mirror = self.recipe.last(|it| it.apt.mirror.as_ref());
+        let mirror = mirror.map(|(fragment, text)| fragment.place(text)).unwrap_or_default();
+        Request::new("apt", asked).at(&mirror)
     }
-    let suite = Suite::of(recipe);
-    let settings =
-        [format!("suite {}", suite.name), format!("components {}", suite.components.join(" "))];
 
-    let mirror = recipe.last(|it| it.apt.mirror.as_ref());
-    let mirror = mirror.map(|(fragment, text)| fragment.place(text)).unwrap_or_default();
-
-    let asked = names.iter().cloned().chain(settings);
-    fetcher.pins.resolve_at(&mirror, fetcher.arch, "apt", asked, || {
-        let task = Task::spinner(format_args!("apt {} {}", suite.name, fetcher.arch));
-        let client = Client::new(Archive::of(recipe, fetcher.arch)?, fetcher.store())?;
-        let pins = client.resolve(&names).map_err(|fault| blame(recipe, fault))?;
+    fn resolve(&self, fetcher: Fetcher) -> Result<Vec<Pin>> {
+        let task = Task::spinner(format_args!("apt {} {}", self.suite.name, fetcher.arch));
+        let pins = self.client(fetcher)?.resolve(&self.names).map_err(|fault| self.blame(fault))?;
         task.finish(format_args!("{} packages resolved", pins.len()));
         Ok(pins)
-    })
-}
-
-/// Downloads and unpacks what the cache lacks.
-pub fn install(fetcher: Fetcher, recipe: &Recipe, pins: &[Pin]) -> Result<Installed> {
-    let store = fetcher.store();
-    let cached = |pin: &Pin| Ok(Unpacked::cached(store, &pin.digest()?));
-    let cached: Vec<Option<Unpacked>> = pins.par_iter().map(cached).collect::<Result<_>>()?;
-    let lacking: Vec<&Pin> =
-        pins.iter().zip(&cached).filter(|(_, it)| it.is_none()).map(|it| it.0).collect();
-
-    let mut unpacked: Vec<Unpacked> = cached.into_iter().flatten().collect();
-    if !lacking.is_empty() {
-        unpacked.extend(unpack(fetcher, download(fetcher, recipe, &lacking)?)?);
     }
-    Installed::new(unpacked, Suite::of(recipe).distribution.name())
-}
 
-fn download<'a>(
-    fetcher: Fetcher,
-    recipe: &Recipe,
-    pins: &[&'a Pin],
-) -> Result<Vec<(&'a Pin, StoredBlob)>> {
-    let (mut held, mut absent) = (Vec::new(), Vec::new());
-    for &pin in pins {
-        match fetcher.store().blob(&pin.digest()?) {
-            Some(blob) => held.push((pin, blob)),
-            None => absent.push(pin),
+    fn missing<'p>(&self, fetcher: Fetcher, pins: &'p [Pin]) -> Result<Vec<&'p Pin>> {
+        let store = fetcher.store();
+        let mut missing = Vec::new();
+        for pin in pins {
+            let digest = pin.digest()?;
+            if store.blob(&digest).is_none() && Unpacked::cached(store, &digest).is_none() {
+                missing.push(pin);
+            }
+        }
+        Ok(missing)
+    }
+
+    fn download(&self, fetcher: Fetcher, missing: &[&Pin]) -> Result<()> {
+        self.client(fetcher)?.download(missing).map(drop)
+    }
+
+    fn tree(&self, fetcher: Fetcher, pins: &[Pin]) -> Result<Installed> {
+        let store = fetcher.store();
+        let cached = |pin: &Pin| Ok(Unpacked::cached(store, &pin.digest()?));
+        let cached: Vec<Option<Unpacked>> = pins.par_iter().map(cached).collect::<Result<_>>()?;
+
+        let (mut unpacked, mut packed) = (Vec::new(), Vec::new());
+        for (pin, cached) in pins.iter().zip(cached) {
+            match cached {
+                Some(deb) => unpacked.push(deb),
+                None => packed.push((pin, downloaded(store.blob(&pin.digest()?), &pin.name)?)),
+            }
+        }
+        if !packed.is_empty() {
+            unpacked.extend(unpack(store, packed)?);
+        }
+        Installed::new(unpacked, self.suite.distribution.name())
+    }
+
+    /// Its Python counts only if the recipe asks for it, and not as some package's dependency.
+    fn provide(&self, pins: &[Pin], provided: &mut Provided) {
+        let libc = pins.iter().find(|pin| pin.name == C_LIBRARY);
+        provided.glibc =
+            libc.and_then(|pin| interpreter::minor(&pin.version).split_once('.')?.1.parse().ok());
+
+        if self.recipe.fragments.iter().any(|it| it.name == python::PACKAGE) {
+            let host_copy = HostCopy { files: python_for_host, program: python::LAUNCHER };
+            provided.python = python::describe(&self.recipe.prefix, pins, host_copy);
         }
     }
-    if !absent.is_empty() {
-        fetcher.may_download(text::list(
-            absent.iter().take(5).map(|it| format!("{} {}", it.name, it.version)),
-        ))?;
-        let client = Client::new(Archive::of(recipe, fetcher.arch)?, fetcher.store())?;
-        held.extend(absent.iter().copied().zip(client.download(&absent)?));
+}
+
+impl Apt {
+    pub fn of(recipe: &Recipe) -> Self {
+        let names = recipe.all(|it| &it.apt.packages).chain(recipe.all(|it| &it.apt.available));
+        Self { recipe: recipe.clone(), suite: Suite::of(recipe), names: names.cloned().collect() }
     }
-    Ok(held)
+
+    fn client<'a>(&self, fetcher: Fetcher<'a>) -> Result<Client<'a>> {
+        let archive = Archive::of(&self.recipe, fetcher.arch, &fetcher.settings.apt)?;
+        Client::new(archive, &fetcher.transports.store)
+    }
+
+    /// Points at the package that apt says it does not know.
+    fn blame(&self, fault: Error) -> Error {
+        let said = fault.to_string();
+        let is_unknown = |name: &String| {
+            said.lines().any(|line| line.ends_with(&format!("locate package {name}")))
+                || said.contains(&format!("Package '{name}' has no"))
+        };
+        for fragment in self.recipe.fragments.iter().rev() {
+            let apt = &fragment.document.apt;
+            for (key, names) in [("packages", &apt.packages), ("available", &apt.available)] {
+                if let Some(index) = names.iter().position(is_unknown) {
+                    let suite = &self.suite.name;
+                    let help =
+                        format!("check the name, and that {suite} has it for this architecture");
+                    return fragment.blame(format!("apt.{key}.{index}"))(fault.help(help));
+                }
+            }
+        }
+        fault
+    }
 }
 
 /// Largest first, so that the last core is not left alone with it.
-fn unpack(fetcher: Fetcher, mut debs: Vec<(&Pin, StoredBlob)>) -> Result<Vec<Unpacked>> {
+fn unpack(store: &Store, mut debs: Vec<(&Pin, StoredBlob)>) -> Result<Vec<Unpacked>> {
     debs.sort_by_key(|(_, blob)| Reverse(blob.size));
     let task = Task::bytes("unpacking", debs.iter().map(|(_, blob)| blob.size).sum());
     let unpacked = debs.iter().par_bridge().map(|(pin, blob)| {
-        let unpacked =
-            Unpacked::new(fetcher.store(), blob).context(|| format!("package {}", pin.name));
+        let unpacked = Unpacked::new(store, blob).context(|| format!("package {}", pin.name));
         task.advance(blob.size);
         unpacked
     });
@@ -107,23 +163,26 @@ fn unpack(fetcher: Fetcher, mut debs: Vec<(&Pin, StoredBlob)>) -> Result<Vec<Unp
     Ok(unpacked)
 }
 
-/// Points at the package that apt says it does not know.
-fn blame(recipe: &Recipe, fault: Error) -> Error {
-    let said = fault.to_string();
-    let is_unknown = |name: &String| {
-        said.lines().any(|line| line.ends_with(&format!("locate package {name}")))
-            || said.contains(&format!("Package '{name}' has no"))
+fn python_for_host(host: Fetcher, recipe: &Recipe, python: &Interpreter) -> Result<Tree> {
+    let source = Box::new(Apt { names: vec![python::PACKAGE.into()], ..Apt::of(recipe) });
+    let pinned = match recipe.arch == host.arch {
+        true => Pinned { source, pins: python.pins.clone() },
+        false => Pinned::resolve(source, host)?,
     };
-    for fragment in recipe.fragments.iter().rev() {
-        let apt = &fragment.document.apt;
-        for (key, names) in [("packages", &apt.packages), ("available", &apt.available)] {
-            if let Some(index) = names.iter().position(is_unknown) {
-                let suite = Suite::of(recipe).name;
-                let fault = fault
-                    .help(format!("check the name, and that {suite} has it for this architecture"));
-                return fragment.blame(format!("apt.{key}.{index}"))(fault);
-            }
-        }
-    }
-    fault
+    python::with_launcher(&pinned.tree(host)?)
+}
+
+/// Packages that the user names may count on what every Debian system has.
+fn tools(recipe: &Recipe) -> Vec<&'static str> {
+    let mut own = recipe.fragments.iter().filter(|it| it.source.directory.is_some());
+    own.any(|it| !it.document.apt.packages.is_empty()).then_some("essential").into_iter().collect()
+}
+
+/// Debian files its advisories under the source package.
+fn purl(package: &Package) -> Purl {
+    let at = package.source_version.as_ref().map(|it| format!("@{it}")).unwrap_or_default();
+    Purl::new("deb", &package.name)
+        .within(package.namespace.as_deref().unwrap_or("debian"))
+        .with("arch", package.arch.clone())
+        .with("upstream", package.source.clone().map(|source| source + &at))
 }

@@ -66,9 +66,10 @@ impl Unlinked {
         python: Option<&str>,
         tree: &mut Tree,
     ) -> Result<Vec<ImagePath>> {
-        let listed: Vec<Listed> =
-            serde_json::from_value(json(&self.files, "paths.json")?["paths"].take())
-                .map_err(|fault| error!(Source, "its info/paths.json is malformed: {fault}"))?;
+        let listed: Vec<Listed> = serde_json::from_value(
+            json(&self.files, "paths.json")?["paths"].take(),
+        )
+        .map_err(|fault| error!(Source, "its info/paths.json is malformed").caused_by(fault))?;
 
         let mut linked = Vec::new();
         for file in listed {
@@ -83,7 +84,7 @@ impl Unlinked {
             linked.push((self.place(&file.path, python.unwrap_or_default()), entry));
         }
         linked.extend(self.entry_points(root)?);
-        linked.extend(self.papers());
+        linked.extend(self.licences_and_record());
 
         let mut commands = Vec::new();
         for (path, entry) in linked {
@@ -123,7 +124,7 @@ impl Unlinked {
     }
 
     /// Its licences, and the record by which micromamba knows that it is installed.
-    fn papers(&self) -> Vec<(String, Entry)> {
+    fn licences_and_record(&self) -> Vec<(String, Entry)> {
         let (name, licences) = (self.name(), ImagePath::new("/info/licenses"));
         let moved = self.files.under(&licences).filter_map(|(path, entry)| {
             let below = String::from_utf8_lossy(path.strip_prefix(&licences)?);
@@ -180,7 +181,7 @@ fn json(files: &Tree, name: &str) -> Result<Value> {
         return Ok(Value::Null);
     };
     serde_json::from_slice(&content.bytes()?)
-        .map_err(|fault| error!(Source, "its info/{name} is malformed: {fault}"))
+        .map_err(|fault| error!(Source, "its info/{name} is malformed").caused_by(fault))
 }
 
 fn strings(list: &Value) -> impl Iterator<Item = &str> {

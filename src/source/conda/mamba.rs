@@ -9,9 +9,8 @@ use serde_json::json;
 use walkdir::WalkDir;
 
 use crate::oci::layer::Pack;
-use crate::recipe::Recipe;
 use crate::recipe::lock::Pin;
-use crate::source::Fetcher;
+use crate::source::fetcher::Fetcher;
 use crate::support::digest::Digest;
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
@@ -19,10 +18,9 @@ use crate::support::platform::Arch;
 use crate::support::program;
 use crate::support::store::StateDir;
 use crate::support::tree::{Origin, Scan};
-use crate::support::variables::variable;
 
 const SUPPLY: &str = "install micromamba, or build in ohpack's builder image";
-const DEFAULT_CHANNEL: &str = "conda-forge";
+pub const INSTALL: &str = "conda install --channel conda-forge micromamba";
 const CHANNEL_INDEXES: &str = "cache";
 
 /// What the solver is told of the target, in place of what it would find on the host.
@@ -44,27 +42,15 @@ struct Solved {
     sha256: String,
 }
 
-/// Where packages come from: the recipe's channel, or else the default or the host's mirror of it.
-pub fn channel(recipe: &Recipe) -> String {
-    let chosen = recipe.value(|it| &it.conda.channel).or_else(|| variable("OHPACK_CONDA_CHANNEL"));
-    chosen.unwrap_or(DEFAULT_CHANNEL.into())
-}
-
-/// The last part of the recipe's channel, which is the same on every mirror.
-pub fn channel_name(recipe: &Recipe) -> String {
-    let channel = recipe.value(|it| &it.conda.channel).unwrap_or(DEFAULT_CHANNEL.into());
-    let path = url::Url::parse(&channel).map_or(channel, |url| url.path().to_owned());
-    path.rsplit('/').find(|part| !part.is_empty()).unwrap_or("unnamed").to_owned()
-}
-
 impl<'a> Mamba<'a> {
-    pub fn new(fetcher: Fetcher<'a>, recipe: &Recipe) -> Result<Self> {
+    pub fn new(fetcher: Fetcher<'a>, channel: &str) -> Result<Self> {
         let state = fetcher.store().state("conda-1", &Digest::of(""))?;
-        Ok(Self { fetcher, channel: channel(recipe), state })
+        Ok(Self { fetcher, channel: channel.into(), state })
     }
 
     pub fn solve(&self, specs: &[String]) -> Result<Vec<Pin>> {
-        let unreadable = |fault| error!(Source, "micromamba's answer cannot be read: {fault}");
+        let unreadable =
+            |fault| error!(Source, "micromamba's answer cannot be read").caused_by(fault);
         let mut answer: serde_json::Value =
             serde_json::from_str(&self.create(specs, &["--dry-run", "--json"])?)
                 .map_err(unreadable)?;
@@ -82,8 +68,8 @@ impl<'a> Mamba<'a> {
         solved.into_iter().map(pin).collect()
     }
 
-    /// The packages' files, in their order, in the cache.
-    pub fn download(&self, pins: &[&Pin]) -> Result<Vec<Pack>> {
+    /// Puts the packages' files in the cache.
+    pub fn download(&self, pins: &[&Pin]) -> Result<()> {
         self.clear_leftovers()?;
         let exact = |pin: &&Pin| {
             let build = stem(file_name(pin)).rsplit('-').next().unwrap_or_default();
@@ -101,7 +87,7 @@ impl<'a> Mamba<'a> {
             .flatten()
             .map(|it| it.into_path())
             .collect();
-        let pack = |pin: &&Pin| {
+        let pack = |pin: &Pin| {
             let archive = archives.iter().find(|path| path.ends_with(file_name(pin)));
             self.pack(
                 pin,
@@ -110,7 +96,7 @@ impl<'a> Mamba<'a> {
                 })?,
             )
         };
-        pins.par_iter().map(pack).collect()
+        pins.par_iter().try_for_each(|pin| pack(pin).map(drop))
     }
 
     /// micromamba would take what an interrupted download left for the whole package.

@@ -5,75 +5,148 @@ mod mamba;
 
 use std::collections::BTreeSet;
 
-use super::{Environment, Fetcher};
+use super::environment::Environment;
+use super::fetcher::Fetcher;
+use super::interpreter::{self, HostCopy, Interpreter};
+use super::kind::{EnvironmentSources, Kind, Purl, Readiness};
+use super::pinned::{Pinned, Provided, Source, downloaded};
 use crate::oci::layer::Pack;
-use crate::recipe::lock::Pin;
+use crate::recipe::lock::{Pin, Request};
 use crate::recipe::{self, Recipe};
 use crate::support::error::{Context, Result, error};
 use crate::support::path::ImagePath;
 use crate::support::progress::Task;
-use crate::support::text;
-use crate::support::tree::Tree;
+use crate::support::tree::{Ecosystem, Package, Tree};
 use link::Unlinked;
 use mamba::Mamba;
 
-/// Where OpenHands expects it.
-pub fn root(prefix: &ImagePath) -> ImagePath {
-    prefix.join("micromamba/envs/openhands")
+const DEFAULT_CHANNEL: &str = "conda-forge";
+const PYTHON: &str = "python";
+
+pub const KIND: Kind = Kind {
+    tools: |recipe| recipe.all(|it| &it.conda.packages).take(1).map(|_| "conda").collect(),
+    environments: sources,
+    readiness: |_| vec![Readiness::of_program("conda", "micromamba", mamba::INSTALL)],
+    ..Kind::new(Ecosystem::Conda, purl)
+};
+
+struct Conda {
+    specs: Vec<String>,
+    /// The recipe's channel, or else the default or the host's mirror of it.
+    channel: String,
+    /// The last part of the recipe's channel, which is the same on every mirror.
+    channel_name: String,
+    root: ImagePath,
 }
 
-pub fn resolve(fetcher: Fetcher, recipe: &Recipe) -> Result<Vec<Pin>> {
-    resolve_specs(fetcher, recipe, recipe.all(|it| &it.conda.packages).cloned().collect())
-}
-
-/// Like [`resolve`], for other packages of the recipe's channel.
-pub fn resolve_specs(fetcher: Fetcher, recipe: &Recipe, specs: Vec<String>) -> Result<Vec<Pin>> {
-    if specs.is_empty() {
-        return Ok(Vec::new());
-    }
-    if specs.iter().any(|spec| spec.contains("::")) {
+fn sources(fetcher: Fetcher, recipe: &Recipe, _: &Provided) -> Result<EnvironmentSources> {
+    let conda = Conda::of(fetcher, recipe);
+    if conda.specs.iter().any(|spec| spec.contains("::")) {
         return Err(error!(Recipe, "a package under [conda] cannot name a channel of its own")
             .help("take `CHANNEL::` out; `channel` names one for them all"));
     }
-    let channel = format!("channel {}", mamba::channel_name(recipe));
-    let asked = specs.iter().cloned().chain([channel]);
-    fetcher.pins.resolve_at(&mamba::channel(recipe), fetcher.arch, "conda", asked, || {
+    Ok(if conda.specs.is_empty() { Vec::new() } else { vec![Box::new(conda)] })
+}
+
+impl Source for Conda {
+    type Output = Vec<Environment>;
+
+    fn request(&self) -> Request {
+        let asked = self.specs.iter().cloned().chain([format!("channel {}", self.channel_name)]);
+        Request::new("conda", asked).at(&self.channel)
+    }
+
+    fn resolve(&self, fetcher: Fetcher) -> Result<Vec<Pin>> {
         let task = Task::spinner(format_args!("conda {}", fetcher.arch));
-        let pins = Mamba::new(fetcher, recipe)?.solve(&specs)?;
+        let pins = Mamba::new(fetcher, &self.channel)?.solve(&self.specs)?;
         task.finish(format_args!("{} packages resolved", pins.len()));
         Ok(pins)
-    })
+    }
+
+    fn missing<'p>(&self, fetcher: Fetcher, pins: &'p [Pin]) -> Result<Vec<&'p Pin>> {
+        let mut missing = Vec::new();
+        for pin in pins {
+            if Pack::cached(fetcher.store(), &pin.digest()?).is_none() {
+                missing.push(pin);
+            }
+        }
+        Ok(missing)
+    }
+
+    fn download(&self, fetcher: Fetcher, missing: &[&Pin]) -> Result<()> {
+        let task = Task::spinner("conda downloads");
+        Mamba::new(fetcher, &self.channel)?.download(missing)?;
+        task.finish(format_args!("{} packages", missing.len()));
+        Ok(())
+    }
+
+    fn tree(&self, fetcher: Fetcher, pins: &[Pin]) -> Result<Self::Output> {
+        let asked: BTreeSet<&str> = self.specs.iter().map(|it| recipe::package_name(it)).collect();
+        let python = pins.iter().find(|pin| pin.name == PYTHON);
+        let python = python.map(|pin| interpreter::minor(&pin.version));
+
+        let mut environment = Environment::new("conda", "[conda]");
+        for package in &self.read(fetcher, pins)? {
+            let commands = package.link(&self.root, python, &mut environment.tree);
+            let commands = commands.context(|| &package.origin)?;
+            if asked.contains(package.name()) {
+                environment.commands.extend(commands);
+            }
+        }
+        Ok(vec![environment])
+    }
+
+    /// Its Python wins over Debian's.
+    fn provide(&self, pins: &[Pin], provided: &mut Provided) {
+        let Some(pin) = pins.iter().find(|pin| pin.name == PYTHON) else { return };
+        let minor = interpreter::minor(&pin.version);
+        provided.python = Some(Interpreter {
+            pin: pin.clone(),
+            pins: pins.to_vec(),
+            root: self.root.clone(),
+            site: self.root.join(format!("lib/python{minor}/site-packages")),
+            scripts: self.root.join("bin"),
+            host_copy: HostCopy { files: python_for_host, program: "bin/python3" },
+        });
+    }
 }
 
-/// The environment, at its place in the prefix.
-pub fn install(fetcher: Fetcher, recipe: &Recipe, pins: &[Pin]) -> Result<Environment> {
-    let root = root(&recipe.prefix);
-    let packages = unpack(fetcher, recipe, pins)?;
-    let asked: BTreeSet<&str> =
-        recipe.all(|it| &it.conda.packages).map(|it| recipe::package_name(it)).collect();
-
-    let mut environment = Environment::new("conda", "[conda]");
-    let python =
-        pins.iter().find(|pin| pin.name == "python").map(|pin| super::python::minor(&pin.version));
-    for package in &packages {
-        let commands =
-            package.link(&root, python, &mut environment.tree).context(|| &package.origin)?;
-        if asked.contains(package.name()) {
-            environment.commands.extend(commands);
+impl Conda {
+    fn of(fetcher: Fetcher, recipe: &Recipe) -> Self {
+        let own = recipe.value(|it| &it.conda.channel);
+        let channel = own.as_ref().or(fetcher.settings.conda_channel.as_ref());
+        Self {
+            specs: recipe.all(|it| &it.conda.packages).cloned().collect(),
+            channel: channel.map_or(DEFAULT_CHANNEL, String::as_str).to_owned(),
+            channel_name: last_part(own.as_deref().unwrap_or(DEFAULT_CHANNEL)),
+            // Where OpenHands expects it.
+            root: recipe.prefix.join("micromamba/envs/openhands"),
         }
     }
-    Ok(environment)
+
+    fn read(&self, fetcher: Fetcher, pins: &[Pin]) -> Result<Vec<Unlinked>> {
+        let read = |pin: &Pin| {
+            let pack = downloaded(Pack::cached(fetcher.store(), &pin.digest()?), &pin.name)?;
+            Unlinked::read(pin, &pack, &self.channel_name).context(|| &pin.name)
+        };
+        let mut sorted: Vec<&Pin> = pins.iter().collect();
+        sorted.sort();
+        sorted.into_iter().map(read).collect()
+    }
 }
 
-/// The files of one package and of all that it depends on, at the root of a tree.
-pub fn dependency_tree(
-    fetcher: Fetcher,
-    recipe: &Recipe,
-    pins: &[Pin],
-    name: &str,
-) -> Result<Tree> {
-    let packages = unpack(fetcher, recipe, pins)?;
-    let mut wanted = vec![name];
+/// Python and all that it depends on, at the root of a tree.
+fn python_for_host(host: Fetcher, recipe: &Recipe, python: &Interpreter) -> Result<Tree> {
+    let specs = vec![format!("{PYTHON}=={}", python.pin.version)];
+    let source = Box::new(Conda { specs, ..Conda::of(host, recipe) });
+    let pinned = match recipe.arch == host.arch {
+        true => Pinned { source, pins: python.pins.clone() },
+        false => Pinned::resolve(source, host)?,
+    };
+    pinned.fill_cache(host)?;
+    let packages = pinned.source.read(host, &pinned.pins)?;
+
+    let mut wanted = vec![PYTHON];
     let mut tree = Tree::default();
     let mut next = 0;
     while let Some(&name) = wanted.get(next) {
@@ -89,28 +162,13 @@ pub fn dependency_tree(
     Ok(tree)
 }
 
-fn unpack(fetcher: Fetcher, recipe: &Recipe, pins: &[Pin]) -> Result<Vec<Unlinked>> {
-    let (mut packs, mut absent) = (Vec::new(), Vec::new());
-    for pin in pins {
-        match Pack::cached(fetcher.store(), &pin.digest()?) {
-            Some(pack) => packs.push((pin, pack)),
-            None => absent.push(pin),
-        }
-    }
-    if !absent.is_empty() {
-        fetcher.may_download(format_args!(
-            "conda's {}",
-            text::list(absent.iter().take(5).map(|it| &it.name))
-        ))?;
-        let task = Task::spinner("conda downloads");
-        packs.extend(absent.iter().copied().zip(Mamba::new(fetcher, recipe)?.download(&absent)?));
-        task.finish(format_args!("{} packages", absent.len()));
-    }
+fn last_part(channel: &str) -> String {
+    let path = url::Url::parse(channel).map_or(channel.into(), |url| url.path().to_owned());
+    path.rsplit('/').find(|part| !part.is_empty()).unwrap_or("unnamed").to_owned()
+}
 
-    packs.sort_by_key(|(pin, _)| *pin);
-    let channel = mamba::channel_name(recipe);
-    packs
-        .iter()
-        .map(|(pin, pack)| Unlinked::read(pin, pack, &channel).context(|| &pin.name))
-        .collect()
+fn purl(package: &Package) -> Purl {
+    Purl::new("conda", &package.name)
+        .with("channel", package.namespace.clone())
+        .with("subdir", package.arch.clone())
 }

@@ -6,18 +6,16 @@ use std::process::Command;
 
 use rayon::prelude::*;
 
-use super::host;
-use super::interpreter::Interpreter;
 use crate::oci::layer::Pack;
 use crate::recipe::Recipe;
-use crate::source::Fetcher;
+use crate::source::fetcher::Fetcher;
+use crate::source::interpreter::Interpreter;
 use crate::support::digest::Digest;
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
 use crate::support::program;
 use crate::support::progress::Task;
 use crate::support::staging::StagedDir;
-use crate::support::store::Store;
 use crate::support::tree::{Content, Entry, Origin, Tree};
 
 /// Files to one process. What Python wrote before can change what it writes next, so the batches
@@ -50,12 +48,16 @@ pub fn compile(
     let key = |batch| Digest::of_hash(&("bytecode-1", &identity, batch));
     let mut packs: Vec<Option<Pack>> =
         sources.par_chunks(BATCH).map(|batch| Pack::cached(store, &key(batch))).collect();
+    if !packs.is_empty() {
+        let cached = packs.iter().flatten().count();
+        tracing::debug!("bytecode: the cache has {cached} of {} batches", packs.len());
+    }
     if packs.iter().any(Option::is_none) {
-        let program = host::program(fetcher, recipe, python)?;
+        let program = python.on_host(fetcher, recipe)?;
         let task = Task::items("compiling Python", sources.len());
         packs.par_iter_mut().zip(sources.par_chunks(BATCH)).try_for_each(|(pack, batch)| {
             if pack.is_none() {
-                *pack = Some(Pack::from_tree(store, &key(batch), &run(&program, batch, store)?)?);
+                *pack = Some(Pack::from_tree(store, &key(batch), &run(&program, batch, fetcher)?)?);
             }
             task.advance(batch.len() as u64);
             Ok::<_, crate::support::error::Error>(())
@@ -78,15 +80,15 @@ pub fn compile(
 }
 
 /// A tree of the bytecode, under the paths of its sources.
-fn run(program: &Path, batch: &[(&ImagePath, &Content)], store: &Store) -> Result<Tree> {
-    let work = store.scratch()?;
+fn run(program: &Path, batch: &[(&ImagePath, &Content)], fetcher: Fetcher) -> Result<Tree> {
+    let work = fetcher.store().scratch()?;
     write_sources(&work, batch)?;
 
     let mut command = Command::new(program);
     command
         .current_dir(work.path())
         .env_clear()
-        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        .envs(fetcher.settings.search_path.iter().map(|path| ("PATH", path)));
     command.env("PYTHONHASHSEED", "0").args([
         "-B",
         "-S",

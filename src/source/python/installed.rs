@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::interpreter::Interpreter;
 use crate::oci::layer::Pack;
 use crate::recipe::lock::Pin;
-use crate::source::Environment;
+use crate::source::environment::Environment;
+use crate::source::interpreter::Interpreter;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
 use crate::support::tree::{Ecosystem, Entry, Node, Origin, Package, Scan, Tree};
@@ -73,7 +73,7 @@ pub fn place(
     Ok(())
 }
 
-/// uv lays packages out as in a virtual environment.
+/// uv arranges packages as in a virtual environment.
 fn moved(path: &ImagePath, python: &Interpreter) -> ImagePath {
     let site = ImagePath::new(format!("lib/python{}/site-packages", python.minor()));
     let places = [(site, &python.site), (ImagePath::new("bin"), &python.scripts)];

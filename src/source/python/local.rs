@@ -17,7 +17,7 @@ use crate::support::progress::Task;
 use crate::support::tree::{Origin, Scan, Tree, read_host_entry};
 
 /// Left by working on a package, and no part of it.
-const LITTER: [&str; 7] =
+const LEFTOVERS: [&str; 7] =
     [".git", ".venv", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".tox"];
 
 pub struct Local {
@@ -31,7 +31,7 @@ impl Local {
     pub fn build(local: &LocalPath, uv: &Uv) -> Result<Self> {
         let (store, name) = (uv.fetcher.store(), local.path.file_name().unwrap_or_default());
         let skip = |path: &Path| {
-            LITTER.iter().any(|it| path.ends_with(it))
+            LEFTOVERS.iter().any(|it| path.ends_with(it))
                 || path == Path::new("build")
                 || path.extension().is_some_and(|it| it == "egg-info")
                 || store.is_at(&local.path.join(path))
@@ -41,10 +41,17 @@ impl Local {
         let mut source = scan.read(&local.path, &ImagePath::new(name.as_bytes()))?;
         copy_in_linked_files(&mut source, &local.path)?;
 
-        let key =
-            Digest::of_json(&("local-1", uv.python.target(), uv.fetcher.arch, contents(&source)?));
+        let key = Digest::of_json(&(
+            "local-1",
+            uv.target.to_string(),
+            uv.fetcher.arch,
+            contents(&source)?,
+        ));
         let pack = match Pack::cached(store, &key) {
-            Some(pack) => pack,
+            Some(pack) => {
+                tracing::debug!("the cache has the build of {}", local.path.display());
+                pack
+            }
             None => {
                 let task = Task::spinner(format_args!("building {}", name.display()));
                 let copy = store.scratch()?;

@@ -1,5 +1,6 @@
 //! A recipe's Python requirements, gathered from its lists and files and sorted by kind.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::installed::distribution_name;
@@ -14,7 +15,6 @@ const MAX_NESTING: usize = 16;
 pub struct Requirements {
     /// Packages of an index or at a URL.
     pub wanted: Vec<String>,
-    /// Each starts with [`CONSTRAINT`].
     pub constraints: Vec<String>,
     pub locals: Vec<LocalPath>,
     /// Lines such as `--index-url`, which say where to look and so never reach a lock.
@@ -28,10 +28,8 @@ pub struct LocalPath {
     pub extras: Vec<String>,
 }
 
-pub const CONSTRAINT: &str = "constraint ";
-
 impl Requirements {
-    pub fn of(recipe: &Recipe) -> Result<Self> {
+    pub fn of(recipe: &Recipe, variables: &BTreeMap<String, String>) -> Result<Self> {
         let mut all = Self::default();
         for fragment in &recipe.fragments {
             let python = &fragment.document.python;
@@ -44,6 +42,7 @@ impl Requirements {
                     .map_err(fragment.blame(format!("python.packages.{index}")))?;
             }
         }
+        all.secret_urls.iter_mut().for_each(|url| *url = with_variables(url, variables));
         Ok(all)
     }
 
@@ -79,7 +78,7 @@ impl Requirements {
                     ));
                 }
                 _ if flag.starts_with('-') => self.options.push(line.to_owned()),
-                _ if constrains => self.constraints.push(format!("{CONSTRAINT}{line}")),
+                _ if constrains => self.constraints.push(line.to_owned()),
                 _ => self.add(line, directory)?,
             }
         }
@@ -89,7 +88,7 @@ impl Requirements {
     fn add(&mut self, line: &str, directory: &Path) -> Result<()> {
         let Some(path) = local_path(line, directory) else {
             let urls = line.split([' ', ';']).filter(|word| without_credentials(word) != *word);
-            self.secret_urls.extend(urls.map(with_variables));
+            self.secret_urls.extend(urls.map(str::to_owned));
             self.wanted.push(without_credentials(line));
             return Ok(());
         };
@@ -122,11 +121,11 @@ pub fn extras_of(requirement: &str) -> Vec<String> {
 }
 
 /// pip's way to keep a token out of a file is `${NAME}`.
-fn with_variables(url: &str) -> String {
+fn with_variables(url: &str, variables: &BTreeMap<String, String>) -> String {
     let names = url.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
-    names.fold(url.to_owned(), |url, name| match std::env::var(name) {
-        Ok(value) => url.replace(&format!("${{{name}}}"), &value),
-        Err(_) => url,
+    names.fold(url.to_owned(), |url, name| match variables.get(name) {
+        Some(value) => url.replace(&format!("${{{name}}}"), value),
+        None => url,
     })
 }
 
@@ -144,7 +143,8 @@ mod tests {
 
     #[test]
     fn variables_in_credentials_are_filled_in() {
-        let url = with_variables("https://me:${CARGO_PKG_NAME}@git.test/${UNSET}");
+        let variables = [("TOKEN".into(), "ohpack".into())].into();
+        let url = with_variables("https://me:${TOKEN}@git.test/${UNSET}", &variables);
         assert_eq!(url, "https://me:ohpack@git.test/${UNSET}");
     }
 }

@@ -5,25 +5,26 @@ use std::process::Command;
 
 use serde::Deserialize;
 
-use super::interpreter::Interpreter;
-use super::requirements::{CONSTRAINT, Requirements};
-use super::{host, installed};
+use super::installed;
+use super::requirements::Requirements;
+use super::target::Target;
 use crate::oci::layer::Pack;
 use crate::recipe::Recipe;
 use crate::recipe::lock::Pin;
-use crate::source::{Fetcher, git};
+use crate::source::fetcher::Fetcher;
+use crate::source::git;
+use crate::source::settings::Settings;
 use crate::support::digest::Digest;
 use crate::support::error::{ErrorKind, Result, error};
 use crate::support::program;
 use crate::support::redact::without_credentials;
-use crate::support::variables::variable;
 
 const SUPPLY: &str = "install uv, or build in ohpack's builder image";
 
 pub struct Uv<'a> {
     pub fetcher: Fetcher<'a>,
     pub recipe: &'a Recipe,
-    pub python: &'a Interpreter,
+    pub target: &'a Target,
     pub requirements: &'a Requirements,
 }
 
@@ -63,10 +64,8 @@ struct Checkout {
 
 impl Uv<'_> {
     pub fn compile(&self, wanted: &[String]) -> Result<Vec<Pin>> {
-        let constraints =
-            self.requirements.constraints.iter().map(|it| it.trim_start_matches(CONSTRAINT));
         let work = self.fetcher.store().scratch()?;
-        fs_err::write(work.join("constraints.txt"), constraints.collect::<Vec<_>>().join("\n"))?;
+        fs_err::write(work.join("constraints.txt"), self.requirements.constraints.join("\n"))?;
 
         let arguments = [
             "compile",
@@ -104,7 +103,7 @@ impl Uv<'_> {
     }
 
     fn pip(&self, work: &Path, lines: &[String], arguments: &[&str]) -> Result<String> {
-        let Self { fetcher, python, requirements, .. } = self;
+        let Self { fetcher, target, requirements, .. } = self;
         let (repositories, archives): (Vec<&String>, Vec<&String>) =
             requirements.secret_urls.iter().partition(|it| it.contains("git+"));
         let with_secrets = |line: &String| {
@@ -120,14 +119,10 @@ impl Uv<'_> {
         command.current_dir(work).arg("pip").args(arguments).args([
             "--quiet",
             "--python-version",
-            python.version(),
+            target.python.version(),
         ]);
-        command.arg("--python-platform").arg(format!(
-            "{}-manylinux_2_{}",
-            fetcher.arch.machine(),
-            python.manylinux
-        ));
-        command.arg("--python").arg(host::program(*fetcher, self.recipe, python)?);
+        command.arg("--python-platform").arg(target.platform());
+        command.arg("--python").arg(target.python.on_host(*fetcher, self.recipe)?);
         command.args(fetcher.offline.then_some("--offline"));
 
         let cache = fetcher.store().state("uv-1", &Digest::of(""))?;
@@ -138,9 +133,9 @@ impl Uv<'_> {
         // Where two wheels hold one path, the same one must win every time.
         command.env("UV_CONCURRENT_INSTALLS", "1");
         command.env_remove("PYTHONHOME").env_remove("PYTHONPATH");
-        use_pips_index(&mut command);
+        use_index(&mut command, fetcher.settings);
         let urls = repositories.iter().filter_map(|it| it.split_once("git+")).map(|(_, url)| url);
-        git::configure(&mut command, git::authorizations(urls));
+        git::configure(&mut command, git::authorizations(urls), fetcher.settings);
         program::output(&mut command, SUPPLY).map_err(|fault| match fault.kind() {
             ErrorKind::Source if fetcher.offline => {
                 fault.with_kind(ErrorKind::Offline).help("build once without --offline")
@@ -150,11 +145,9 @@ impl Uv<'_> {
     }
 }
 
-/// uv does not read pip's variable, which counts unless one of its own is set.
-pub fn use_pips_index(uv: &mut Command) {
-    if variable("UV_DEFAULT_INDEX").or(variable("UV_INDEX_URL")).is_none() {
-        uv.envs(variable("PIP_INDEX_URL").map(|index| ("UV_DEFAULT_INDEX", index)));
-    }
+/// Points uv at the index that the settings name, if they name one.
+pub fn use_index(uv: &mut Command, settings: &Settings) {
+    uv.envs(settings.python_index.iter().map(|index| ("UV_DEFAULT_INDEX", index)));
 }
 
 impl Resolved {

@@ -173,3 +173,24 @@ fn habits_from_other_tools_are_answered_with_the_fix() {
         project.ohpack(arguments).exits(2).says(&[fix]);
     }
 }
+
+#[test]
+fn set_reaches_the_entries_of_an_included_file() {
+    let project = Project::new(&format!("tools = ['shared/tool.toml']\n{NOTE}"));
+    let tool = "image.cmd = ['a', 'b']\ncheck = [{ name = 'starts', run = ['a'] }]\n";
+    project.write("shared/tool.toml", format!("{tool}{}", files("data", "@PREFIX@/data")));
+    project.write("shared/other", "beside the tool");
+
+    project.build(
+        "--set files.0.text=own --set files.1.from=other --set image.cmd.1=c
+         --set check.starts.expect=begun",
+    );
+    assert_eq!(project.cat("/openhands/note"), "own");
+    assert_eq!(project.cat("/openhands/data"), "beside the tool");
+    let config = &project.config()["config"];
+    assert_eq!(config["Cmd"], json!(["a", "c"]));
+    assert_holds(&config["Labels"].to_string(), "begun");
+
+    project.ohpack("build --set files.2.from=a").exits(2).says(&["no entry `2`"]);
+    project.ohpack("build --set files.1.form=a").exits(2).says(&["did you mean `from`?"]);
+}

@@ -14,7 +14,7 @@ use super::trials::{MAX_OUTPUT, seconds_for};
 use crate::build::Builder;
 use crate::build::toolbox::{Label, Toolbox};
 use crate::oci::image::{Annotations, Image};
-use crate::recipe::{Recipe, builtin};
+use crate::recipe::{WrittenRecipe, builtin};
 use crate::sandbox::backend::{Keep, Launcher};
 use crate::sandbox::run::Job;
 use crate::sandbox::runner::Runner;
@@ -64,7 +64,7 @@ pub fn trace(image: &Image, runner: &Runner, builder: &Builder) -> Result<Vec<Ac
 
 fn tracer(builder: &Builder) -> Result<Toolbox> {
     let source = builtin::recipe(TRACER).expect("the tracer's recipe is embedded");
-    builder.toolbox(&Recipe::from_source(TRACER, source)?, Arch::host())
+    builder.toolbox(&WrittenRecipe::from_source(TRACER, source)?, Arch::host())
 }
 
 fn with_layers_of(tracer: &Toolbox, image: &Image) -> Image {

@@ -1,4 +1,4 @@
-//! The text of one recipe file, and errors that point into it.
+//! The text of a file that a person wrote, and errors that point into it.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource};
 use serde::de::DeserializeOwned;
 
-use super::slip;
+use super::typos;
 use crate::support::error::{Error, ErrorKind, Result, error};
 use crate::support::redact::without_credentials;
 use crate::support::text;
 
 #[derive(Clone, Debug)]
-pub struct Source {
+pub struct SourceFile {
     /// As errors show it.
     pub name: String,
     pub text: String,
@@ -20,7 +20,7 @@ pub struct Source {
     pub directory: Option<PathBuf>,
 }
 
-impl Source {
+impl SourceFile {
     pub fn read(path: &Path) -> Result<Self> {
         let text = text::read(path).map_err(|fault| fault.with_kind(ErrorKind::Recipe))?;
         let directory = path.parent().map(Path::to_owned);
@@ -30,8 +30,8 @@ impl Source {
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|fault| {
             let span = self.conflict_marker().or(fault.span());
-            let (message, help) = match span.clone().and_then(|span| self.slip_at(span.start)) {
-                Some((slip, help)) => (slip, Some(help.to_owned())),
+            let (message, help) = match span.clone().and_then(|span| self.typo_at(span.start)) {
+                Some((typo, help)) => (typo, Some(help.to_owned())),
                 None => explain(fault.message().trim(), is_top_level_key::<T>),
             };
             let error = self.error_in(span, error!(Recipe, "{message}"));
@@ -50,11 +50,11 @@ impl Source {
     }
 
     /// What an editor, a web page or git has left where the text stops being TOML.
-    fn slip_at(&self, position: usize) -> Option<(String, &'static str)> {
+    fn typo_at(&self, position: usize) -> Option<(String, &'static str)> {
         toml::de::DeTable::parse(&self.text).err()?;
         let (before, after) = self.text.split_at_checked(position)?;
         let (before, after) = (before.rsplit('\n').next()?, after.split('\n').next()?);
-        slip::find(before, after)
+        typos::find(before, after)
     }
 
     /// Points `error` at the value of a dotted key, such as `files.0.to`.

@@ -1,0 +1,43 @@
+//! The environment variables that sources and layers heed.
+
+use crate::source::Settings;
+use crate::source::settings::AptSettings;
+use crate::support::error::{Result, error};
+
+pub fn read() -> Settings {
+    let is_text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        Some((name.into_string().ok()?, value.into_string().ok()?))
+    };
+    // uv does not read pip's variable, which counts unless one of its own is set.
+    let uv_has_index = variable("UV_DEFAULT_INDEX").or(variable("UV_INDEX_URL")).is_some();
+
+    Settings {
+        apt: AptSettings {
+            mirror: variable("OHPACK_APT_MIRROR"),
+            security_mirror: variable("OHPACK_APT_SECURITY_MIRROR"),
+            snapshot: variable("OHPACK_APT_SNAPSHOT"),
+            keyring: variable("OHPACK_APT_KEYRING"),
+        },
+        conda_channel: variable("OHPACK_CONDA_CHANNEL"),
+        python_index: variable("PIP_INDEX_URL").filter(|_| !uv_has_index),
+        git_config_count: variable("GIT_CONFIG_COUNT").and_then(|it| it.parse().ok()).unwrap_or(0),
+        search_path: std::env::var_os("PATH"),
+        variables: std::env::vars_os().filter_map(is_text).collect(),
+    }
+}
+
+/// The time of every file and history step.
+pub fn source_date_epoch() -> Result<u64> {
+    let text = variable("SOURCE_DATE_EPOCH").unwrap_or_default();
+    if text.trim().is_empty() {
+        return Ok(0);
+    }
+    text.trim()
+        .parse()
+        .map_err(|_| error!(Usage, "SOURCE_DATE_EPOCH is {text:?}, not seconds since 1970"))
+}
+
+/// An empty one counts as unset.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
