@@ -1,4 +1,4 @@
-//! ohpack builds a toolbox as one self-contained prefix and lays it over any container image.
+//! ohpack builds a toolbox as one self-contained prefix and adds it to any container image.
 //!
 //! The command line is the interface, and [`run`] is the whole of the library's. Each folder
 //! imports only from those listed before it.

@@ -78,14 +78,14 @@ impl Builder {
             };
 
             let toolbox = self.toolbox_with(recipe, fetcher)?;
-            let laid = toolbox.lay_over(&base, &self.writer)?;
-            laid.warnings.iter().for_each(progress::warn);
-            images.push(laid.image);
+            let applied = toolbox.apply_to(&base, &self.writer)?;
+            applied.warnings.iter().for_each(progress::warn);
+            images.push(applied.image);
 
             let fresh = toolbox.layers.iter().filter(|it| !it.cached).map(|it| it.layer.digest());
             platforms.push(BuiltPlatform {
-                written: fresh.chain(laid.written).collect(),
-                notes: laid.notes,
+                written: fresh.chain(applied.written).collect(),
+                notes: applied.notes,
             });
         }
         Ok(Built { artifact: Artifact::new(images), platforms })

@@ -5,8 +5,8 @@ mod cache;
 mod context;
 mod distribute;
 mod execute;
+mod inspection;
 mod log;
-mod look;
 mod recipe_args;
 mod recipes;
 mod source_settings;
@@ -29,7 +29,7 @@ const EXAMPLES: &str = "Examples:
   ohpack inspect oci:image                     see what is in it
   ohpack run oci:image -- jq -n '6 * 7'        run a command in it";
 
-/// Build a portable toolbox for AI-agent sandboxes, and lay it over any container image.
+/// Build a portable toolbox for AI-agent sandboxes, and add it to any container image.
 #[derive(Parser)]
 #[command(name = "ohpack", version, after_help = EXAMPLES)]
 struct Cli {
@@ -46,7 +46,7 @@ enum Command {
     #[command(flatten)]
     Distribute(distribute::Command),
     #[command(flatten)]
-    Look(look::Command),
+    Inspection(inspection::Command),
     #[command(flatten)]
     Execute(execute::Command),
     #[command(flatten)]
@@ -75,7 +75,7 @@ impl Command {
     fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
             Self::Distribute(command) => return command.run(context),
-            Self::Look(command) => return command.run(context),
+            Self::Inspection(command) => return command.run(context),
             Self::Execute(command) => return command.run(context),
             Self::Workspace(command) => return command.run(context),
             Self::Recipes(command) => command.run(context)?,

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::compare::{Aspect, Change, side_by_side};
 use super::files::Row;
 use super::layer_diff::{self, LayerChange, Status};
-use super::{Installed, Surveyed};
+use super::{Installed, ScannedImage};
 use crate::oci::image::{Image, Opened};
 use crate::support::digest::Digest;
 use crate::support::error::Result;
@@ -63,7 +63,7 @@ pub struct FileChange {
 
 impl Diff {
     /// With `times`, a file whose time alone differs counts as changed.
-    pub fn between(before: &Surveyed, after: &Surveyed, times: bool) -> Result<Self> {
+    pub fn between(before: &ScannedImage, after: &ScannedImage, times: bool) -> Result<Self> {
         let (old, new) = (&before.image, &after.image);
         let mut files = file_changes(before, after);
         let times_only = files.iter().filter(|file| file.aspects == [Aspect::Time]).count();
@@ -146,7 +146,7 @@ fn keys(settings: &[Setting]) -> String {
     text::join(stems.map(|parts| parts.collect::<Vec<_>>().join(".")).collect::<BTreeSet<_>>())
 }
 
-fn file_changes(before: &Surveyed, after: &Surveyed) -> Vec<FileChange> {
+fn file_changes(before: &ScannedImage, after: &ScannedImage) -> Vec<FileChange> {
     let changes = side_by_side(&before.merged, &after.merged).filter_map(|(path, old, new)| {
         let aspects =
             old.zip(new).map(|(old, new)| before.facts(old).differences(after.facts(new)));

@@ -81,7 +81,7 @@ impl Efficiency {
 
 fn nodes(listing: &Listing) -> Nodes {
     let mut nodes = Nodes::new();
-    // Most entries have the parent of the one before, which spares a search.
+    // Most entries have the parent of the one before, which saves a search.
     let mut last_found = None;
     for listed in listing.entries.iter().filter(|listed| !listed.path.is_root()) {
         for parent in listed.path.ancestors() {
@@ -120,8 +120,8 @@ fn stack(below: &mut Nodes, upper: Nodes) {
             below.insert(path, node);
             continue;
         };
-        let doomed: Vec<ImagePath> = subtree(below, &hidden).map(|(it, _)| it.clone()).collect();
-        for path in &doomed {
+        let removed: Vec<ImagePath> = subtree(below, &hidden).map(|(it, _)| it.clone()).collect();
+        for path in &removed {
             below.remove(path);
         }
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::Surveyed;
+use super::ScannedImage;
 use crate::oci::layer::{Extracted, Extraction, Kind, Listed, Merged, MergedEntry, Whiteout};
 use crate::support::digest::Digest;
 use crate::support::error::{Error, Result, error};
@@ -97,7 +97,7 @@ impl Row {
     }
 }
 
-impl Surveyed {
+impl ScannedImage {
     pub fn row(&self, path: &ImagePath, entry: &MergedEntry) -> Row {
         let row = Row::new(path.clone(), &entry.kind, &entry.attributes, entry.layer);
         Row { size: entry.size, digest: self.digest(entry), ..row }
@@ -128,8 +128,8 @@ impl Surveyed {
     }
 
     fn rows_of_layer(&self, top: &ImagePath, layer: usize) -> Result<Vec<Row>> {
-        let survey = self.layer(layer)?;
-        let entries = survey.listing.entries.iter().zip(&survey.findings.digests);
+        let scan = self.layer(layer)?;
+        let entries = scan.listing.entries.iter().zip(&scan.findings.digests);
 
         let mut rows = BTreeMap::new();
         for (listed, digest) in entries.filter(|(listed, _)| listed.path.starts_with(top)) {

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::Surveyed;
+use super::ScannedImage;
 use super::compare::Facts;
+use super::scan::LayerScan;
 use super::summary::LayerSummary;
-use super::survey::Survey;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
 
@@ -52,7 +52,7 @@ impl LayerChange {
 }
 
 /// Layers with one diff ID anchor the two stacks; between anchors, layers pair off in order.
-pub fn between(before: &Surveyed, after: &Surveyed) -> Result<Vec<LayerChange>> {
+pub fn between(before: &ScannedImage, after: &ScannedImage) -> Result<Vec<LayerChange>> {
     let (old, new) = (before.layer_summaries()?, after.layer_summaries()?);
     let (mut old, mut new) = (&old[..], &new[..]);
     let mut changes = Vec::new();
@@ -89,7 +89,7 @@ pub fn between(before: &Surveyed, after: &Surveyed) -> Result<Vec<LayerChange>> 
     Ok(changes)
 }
 
-fn cause(before: &Survey, after: &Survey) -> String {
+fn cause(before: &LayerScan, after: &LayerScan) -> String {
     let (old, new) = (facts(before), facts(after));
     let mut differing: BTreeMap<String, Vec<&ImagePath>> = BTreeMap::new();
     for path in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
@@ -113,8 +113,8 @@ fn cause(before: &Survey, after: &Survey) -> String {
     }
 }
 
-fn facts(survey: &Survey) -> BTreeMap<&ImagePath, Facts<'_>> {
-    let entries = survey.listing.entries.iter().zip(&survey.findings.digests);
+fn facts(scan: &LayerScan) -> BTreeMap<&ImagePath, Facts<'_>> {
+    let entries = scan.listing.entries.iter().zip(&scan.findings.digests);
     let facts = entries.map(|(listed, &digest)| {
         (&listed.path, Facts { kind: &listed.kind, attributes: &listed.attributes, digest })
     });

@@ -10,11 +10,11 @@ mod packages;
 mod records;
 pub mod report;
 pub mod results;
+mod scan;
 pub mod summary;
-mod survey;
 pub mod tui;
 pub mod verify;
 pub mod why;
 
 pub use packages::Installed;
-pub use survey::Surveyed;
+pub use scan::ScannedImage;

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::Surveyed;
+use super::ScannedImage;
 use super::packages::{Database, Installed};
-use super::survey::MAX_DOCUMENT;
+use super::scan::MAX_DOCUMENT;
 use crate::oci::layer::{Kind, MergedEntry, Position};
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
@@ -83,7 +83,7 @@ fn apk_files(package: &str) -> impl Iterator<Item = ImagePath> {
     })
 }
 
-impl Surveyed {
+impl ScannedImage {
     /// Many packages list one directory, so a directory has no owner.
     pub fn owner(&self, path: &ImagePath, entry: &MergedEntry) -> Result<Option<Installed>> {
         if entry.kind == Kind::Directory {

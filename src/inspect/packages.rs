@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use super::Surveyed;
+use super::ScannedImage;
 use crate::oci::layer::{Kind, Listed, Position};
 use crate::support::path::ImagePath;
 use crate::support::tree::Package;
@@ -96,7 +96,7 @@ pub struct Packages {
     pub by_layer: Vec<BTreeSet<Installed>>,
 }
 
-impl Surveyed {
+impl ScannedImage {
     pub fn packages(&self) -> Packages {
         let mut packages = Packages { installed: BTreeSet::new(), by_layer: Vec::new() };
         let mut seen = BTreeSet::new();
@@ -119,19 +119,19 @@ impl Surveyed {
 
     /// Each package that a layer names, with the entry that names it.
     fn declared_in(&self, layer: usize) -> Vec<(Position, Installed)> {
-        let survey = &self.layers[layer];
+        let scan = &self.layers[layer];
         let mut declared = Vec::new();
         for (source, record) in self.records_in(layer) {
             declared.extend(record.packages.iter().map(|package| (*source, package.into())));
         }
-        for (&index, database) in &survey.findings.databases {
+        for (&index, database) in &scan.findings.databases {
             declared.extend(database.iter().map(|it| (Position { layer, index }, it.clone())));
         }
 
         // A record names the toolbox's Python and conda packages already.
         let prefixes = self.records_in(layer).map(|(source, _)| &self.listed(*source).path);
         let prefixes: Vec<ImagePath> = prefixes.map(|record| record.parent().parent()).collect();
-        for (index, Listed { path, kind, .. }) in survey.listing.entries.iter().enumerate() {
+        for (index, Listed { path, kind, .. }) in scan.listing.entries.iter().enumerate() {
             if *kind == Kind::File && !prefixes.iter().any(|prefix| path.starts_with(prefix)) {
                 declared
                     .extend(Installed::named_by(path).map(|it| (Position { layer, index }, it)));

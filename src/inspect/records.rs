@@ -1,7 +1,7 @@
 //! The records that a toolbox leaves in its layers.
 
-use super::survey::Survey;
-use super::{Installed, Surveyed};
+use super::scan::LayerScan;
+use super::{Installed, ScannedImage};
 use crate::oci::layer::{MergedEntry, Position};
 use crate::support::path::ImagePath;
 use crate::support::progress;
@@ -11,11 +11,11 @@ use crate::support::record::{FileRecord, Record};
 pub type Records = Vec<(Position, Record)>;
 
 /// A record that cannot be read is passed over, so that the rest of the image can be seen.
-pub fn parse_all(layers: &[Survey]) -> Records {
+pub fn parse_all(layers: &[LayerScan]) -> Records {
     let mut records = Records::new();
-    for (layer, survey) in layers.iter().enumerate() {
-        for (&index, text) in &survey.findings.records {
-            match Record::parse(text.as_bytes(), &survey.listing.entries[index].path) {
+    for (layer, scan) in layers.iter().enumerate() {
+        for (&index, text) in &scan.findings.records {
+            match Record::parse(text.as_bytes(), &scan.listing.entries[index].path) {
                 Ok(record) => records.push((Position { layer, index }, record)),
                 Err(fault) => progress::warn(fault.describe()),
             }
@@ -24,7 +24,7 @@ pub fn parse_all(layers: &[Survey]) -> Records {
     records
 }
 
-impl Surveyed {
+impl ScannedImage {
     pub fn records_in(&self, layer: usize) -> impl Iterator<Item = &(Position, Record)> + Clone {
         self.records().iter().filter(move |(source, _)| source.layer == layer)
     }

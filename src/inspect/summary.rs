@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::efficiency::{Efficiency, Wasted};
-use super::{Installed, Surveyed};
+use super::{Installed, ScannedImage};
 use crate::build::toolbox::Label;
 use crate::oci::image::Config;
 use crate::oci::layer::{Kind, Whiteout};
@@ -72,7 +72,7 @@ pub struct Duplicate {
 }
 
 impl Duplicate {
-    pub fn spare_bytes(&self) -> u64 {
+    pub fn redundant_bytes(&self) -> u64 {
         self.size * (self.paths.len() as u64 - 1)
     }
 }
@@ -86,17 +86,17 @@ impl LayerSummary {
 
 impl Summary {
     /// Keeps the `top` entries of each ranking.
-    pub fn of(surveyed: &Surveyed, reference: String, top: usize) -> Result<Self> {
-        let image = &surveyed.image;
-        let packages = surveyed.packages();
-        let mut layers = surveyed.layer_summaries()?;
+    pub fn of(scanned: &ScannedImage, reference: String, top: usize) -> Result<Self> {
+        let image = &scanned.image;
+        let packages = scanned.packages();
+        let mut layers = scanned.layer_summaries()?;
         for (layer, brought) in layers.iter_mut().zip(packages.by_layer) {
             layer.packages = brought;
         }
 
         let (Efficiency { score, wasted }, duplicates) = rayon::join(
-            || Efficiency::of(surveyed.layers.iter().map(|layer| &layer.listing)),
-            || duplicates(surveyed),
+            || Efficiency::of(scanned.layers.iter().map(|layer| &layer.listing)),
+            || duplicates(scanned),
         );
         Ok(Self {
             reference,
@@ -105,13 +105,13 @@ impl Summary {
             toolbox: Label::read(&image.config)?.map(|label| label.spec.name),
             size: image.size(),
             unpacked_size: layers.iter().map(|layer| layer.unpacked_size).sum(),
-            files: surveyed.merged.iter().filter(|(_, it)| it.kind != Kind::Directory).count(),
+            files: scanned.merged.iter().filter(|(_, it)| it.kind != Kind::Directory).count(),
             wasted_bytes: wasted.iter().map(|path| path.size).sum(),
             efficiency: score,
             layers,
             wasted: wasted.into_iter().take(top).collect(),
-            largest: largest(surveyed, top),
-            duplicate_bytes: duplicates.iter().map(Duplicate::spare_bytes).sum(),
+            largest: largest(scanned, top),
+            duplicate_bytes: duplicates.iter().map(Duplicate::redundant_bytes).sum(),
             duplicates: duplicates.into_iter().take(top).collect(),
             packages: packages.installed,
             config: image.config.to_json(),
@@ -138,7 +138,7 @@ impl Summary {
     }
 }
 
-impl Surveyed {
+impl ScannedImage {
     /// Every layer, as yet without its packages.
     pub fn layer_summaries(&self) -> Result<Vec<LayerSummary>> {
         let label = Label::read(&self.image.config)?;
@@ -146,8 +146,8 @@ impl Surveyed {
         let steps = history.iter().filter(|step| Config::makes_layer(step));
 
         let layers = self.image.layers.iter().zip(&self.layers).zip(steps).enumerate();
-        let summaries = layers.map(|(index, ((layer, survey), step))| {
-            let entries = &survey.listing.entries;
+        let summaries = layers.map(|(index, ((layer, scan), step))| {
+            let entries = &scan.listing.entries;
             let files = entries.iter().filter(|listed| listed.kind != Kind::Directory);
             let labelled = label.as_ref().and_then(|label| label.layer(&layer.diff_id));
             LayerSummary {
@@ -176,29 +176,29 @@ fn words_for(step: &Value) -> Option<String> {
 }
 
 /// Each file of the merged tree under its first name.
-fn distinct_files(surveyed: &Surveyed) -> impl Iterator<Item = (Large, Option<Digest>)> {
+fn distinct_files(scanned: &ScannedImage) -> impl Iterator<Item = (Large, Option<Digest>)> {
     let mut seen = HashSet::new();
-    let files = surveyed.merged.iter().filter(move |(_, it)| it.size > 0 && seen.insert(it.source));
+    let files = scanned.merged.iter().filter(move |(_, it)| it.size > 0 && seen.insert(it.source));
     files.map(|(path, entry)| {
-        (Large { path: path.clone(), size: entry.size, layer: entry.layer }, surveyed.digest(entry))
+        (Large { path: path.clone(), size: entry.size, layer: entry.layer }, scanned.digest(entry))
     })
 }
 
-fn largest(surveyed: &Surveyed, top: usize) -> Vec<Large> {
-    let mut files: Vec<Large> = distinct_files(surveyed).map(|(file, _)| file).collect();
+fn largest(scanned: &ScannedImage, top: usize) -> Vec<Large> {
+    let mut files: Vec<Large> = distinct_files(scanned).map(|(file, _)| file).collect();
     files.sort_by_key(|file| Reverse(file.size));
     files.truncate(top);
     files
 }
 
-fn duplicates(surveyed: &Surveyed) -> Vec<Duplicate> {
+fn duplicates(scanned: &ScannedImage) -> Vec<Duplicate> {
     let mut by_content: HashMap<Option<Digest>, Duplicate> = HashMap::new();
-    for (Large { path, size, .. }, digest) in distinct_files(surveyed) {
+    for (Large { path, size, .. }, digest) in distinct_files(scanned) {
         by_content.entry(digest).or_insert(Duplicate { size, paths: Vec::new() }).paths.push(path);
     }
 
     let mut groups: Vec<Duplicate> =
         by_content.into_values().filter(|group| group.paths.len() > 1).collect();
-    groups.sort_by_key(|group| (Reverse(group.spare_bytes()), group.paths[0].clone()));
+    groups.sort_by_key(|group| (Reverse(group.redundant_bytes()), group.paths[0].clone()));
     groups
 }

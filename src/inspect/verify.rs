@@ -20,7 +20,7 @@ const DOCKER_FAMILY: &str = "application/vnd.docker.";
 const NONDISTRIBUTABLE: &str = "nondistributable.";
 
 #[derive(Default, Serialize)]
-pub struct Verdict {
+pub struct Verification {
     pub ok: bool,
     pub images: Vec<Checked>,
     #[serde(serialize_with = "as_json")]
@@ -41,7 +41,7 @@ fn as_json<S: Serializer>(problems: &[Error], serializer: S) -> Result<S::Ok, S:
     serializer.collect_seq(problems.iter().map(Error::to_json))
 }
 
-impl Verdict {
+impl Verification {
     /// Without a `platform`, every image of an index.
     pub fn of(opened: &Opened, platform: Option<&Platform>, store: &Store) -> Result<Self> {
         let images = match (opened, platform) {
@@ -51,15 +51,15 @@ impl Verdict {
             _ => vec![Ok(opened.image(platform)?)],
         };
 
-        let mut verdict = Self::default();
+        let mut verification = Self::default();
         for image in images {
             match image {
-                Ok(image) => verdict.check(&image, store),
-                Err(problem) => verdict.problems.push(problem),
+                Ok(image) => verification.check(&image, store),
+                Err(problem) => verification.problems.push(problem),
             }
         }
-        verdict.ok = verdict.problems.is_empty();
-        Ok(verdict)
+        verification.ok = verification.problems.is_empty();
+        Ok(verification)
     }
 
     fn check(&mut self, image: &Image, store: &Store) {

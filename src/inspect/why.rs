@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::compare::Change;
 use super::files::{self, Row};
 use super::summary::LayerSummary;
-use super::{Installed, Surveyed};
+use super::{Installed, ScannedImage};
 use crate::oci::layer::{Merged, MergedEntry};
 use crate::support::error::{Error, Result, error};
 use crate::support::path::ImagePath;
@@ -46,34 +46,34 @@ pub struct Event {
 
 impl Why {
     /// `asked` may also be a bare file name that only one file has.
-    pub fn of(surveyed: &Surveyed, asked: &ImagePath) -> Result<Self> {
-        let (path, entry) = identify(surveyed, asked)?;
-        let (package, patches) = match surveyed.recorded(&path, entry) {
+    pub fn of(scanned: &ScannedImage, asked: &ImagePath) -> Result<Self> {
+        let (path, entry) = identify(scanned, asked)?;
+        let (package, patches) = match scanned.recorded(&path, entry) {
             Some((file, package)) => (package, file.patches.clone()),
-            None => (surveyed.owner(&path, entry)?, Vec::new()),
+            None => (scanned.owner(&path, entry)?, Vec::new()),
         };
 
         Ok(Self {
-            file: surveyed.row(&path, entry),
-            layer: surveyed.layer_summaries()?.swap_remove(entry.layer),
+            file: scanned.row(&path, entry),
+            layer: scanned.layer_summaries()?.swap_remove(entry.layer),
             package,
-            chain: chain(surveyed, &path),
+            chain: chain(scanned, &path),
             patches,
-            history: history(surveyed, &path),
+            history: history(scanned, &path),
             path,
         })
     }
 }
 
 /// A record comes from the image, so its chain may lead nowhere, or in a circle.
-fn chain(surveyed: &Surveyed, path: &ImagePath) -> Vec<Link> {
+fn chain(scanned: &ScannedImage, path: &ImagePath) -> Vec<Link> {
     let mut chain = Vec::new();
     let mut seen = HashSet::new();
     let mut next = Some(path);
 
     while let Some(path) = next.filter(|path| seen.insert(*path))
-        && let Some((real, entry)) = surveyed.merged.locate_entry(path)
-        && let Some((file, package)) = surveyed.recorded(&real, entry)
+        && let Some((real, entry)) = scanned.merged.locate_entry(path)
+        && let Some((file, package)) = scanned.recorded(&real, entry)
     {
         chain.push(Link { path: real, package, reason: file.reason.clone() });
         next = file.reason.by();
@@ -82,20 +82,23 @@ fn chain(surveyed: &Surveyed, path: &ImagePath) -> Vec<Link> {
     chain
 }
 
-fn identify<'a>(surveyed: &'a Surveyed, asked: &ImagePath) -> Result<(ImagePath, &'a MergedEntry)> {
-    let absent = match files::find(&surveyed.merged, asked) {
+fn identify<'a>(
+    scanned: &'a ScannedImage,
+    asked: &ImagePath,
+) -> Result<(ImagePath, &'a MergedEntry)> {
+    let absent = match files::find(&scanned.merged, asked) {
         Ok(found) => return Ok(found),
         Err(absent) => absent,
     };
-    let through_links = asked.resolve_parent(|link| surveyed.merged.read_link(link));
+    let through_links = asked.resolve_parent(|link| scanned.merged.read_link(link));
     for path in [asked].into_iter().chain(&through_links) {
-        if let Some(removal) = history(surveyed, path).last() {
-            return Err(removed(surveyed, path, removal.layer)?);
+        if let Some(removal) = history(scanned, path).last() {
+            return Err(removed(scanned, path, removal.layer)?);
         }
     }
 
     let is_bare = asked.parent().is_root();
-    let namesakes = surveyed.merged.iter().filter(|(path, _)| path.name() == asked.name());
+    let namesakes = scanned.merged.iter().filter(|(path, _)| path.name() == asked.name());
     match namesakes.filter(|_| is_bare).take(MAX_CHOICES).collect::<Vec<_>>()[..] {
         [] => Err(absent),
         [(path, entry)] => Ok((path.clone(), entry)),
@@ -108,19 +111,19 @@ fn identify<'a>(surveyed: &'a Surveyed, asked: &ImagePath) -> Result<(ImagePath,
     }
 }
 
-fn removed(surveyed: &Surveyed, path: &ImagePath, layer: usize) -> Result<Error> {
-    let remover = surveyed.layer_summaries()?.swap_remove(layer);
+fn removed(scanned: &ScannedImage, path: &ImagePath, layer: usize) -> Result<Error> {
+    let remover = scanned.layer_summaries()?.swap_remove(layer);
     Ok(error!(NotFound, "{path} was removed by layer {layer}: {}", remover.title())
         .detail("layer", layer)
         .help(format!("`ohpack cat --layer {}` still reads it", layer.saturating_sub(1))))
 }
 
-fn history(surveyed: &Surveyed, path: &ImagePath) -> Vec<Event> {
+fn history(scanned: &ScannedImage, path: &ImagePath) -> Vec<Event> {
     let mut merged = Merged::default();
     let mut events = Vec::new();
-    for (layer, survey) in surveyed.layers.iter().enumerate() {
+    for (layer, scan) in scanned.layers.iter().enumerate() {
         let before = merged.get(path).map(|entry| entry.layer);
-        merged.apply(&survey.listing);
+        merged.apply(&scan.listing);
         let after = merged.get(path).map(|entry| entry.layer);
         if before != after {
             events.push(Event { layer, change: Change::between(&before, &after) });

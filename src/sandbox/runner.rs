@@ -96,7 +96,7 @@ impl Runner {
 
         let mut toolbox = Toolbox::from_image(&image, &self.store)?;
         toolbox.spec.fit.when = FitTime::Build;
-        Ok(toolbox.lay_over(&image, &LayerWriter::for_local_use(&self.store))?.image)
+        Ok(toolbox.apply_to(&image, &LayerWriter::for_local_use(&self.store))?.image)
     }
 
     /// Fails with [`ErrorKind::Platform`] if this engine cannot execute the image's programs.

@@ -7,7 +7,7 @@ use crate::support::error::{Error, Result, error};
 use crate::support::redact::without_credentials;
 
 /// How much of a failed program's output is worth repeating.
-const COMPLAINT_LINES: usize = 25;
+const OUTPUT_LINES: usize = 25;
 
 /// Runs `command` to its end and returns its stdout. `supply` says how to install the program.
 pub fn output(command: &mut Command, supply: &str) -> Result<String> {
@@ -24,13 +24,8 @@ pub fn output(command: &mut Command, supply: &str) -> Result<String> {
 
     let said = stdout + &String::from_utf8_lossy(&output.stderr);
     let lines: Vec<&str> = said.lines().filter(|line| !line.trim().is_empty()).collect();
-    let complaint = lines[lines.len().saturating_sub(COMPLAINT_LINES)..].join("\n    ");
-    Err(error!(
-        Source,
-        "{name} failed ({}):\n    {}",
-        output.status,
-        without_credentials(&complaint)
-    ))
+    let tail = lines[lines.len().saturating_sub(OUTPUT_LINES)..].join("\n    ");
+    Err(error!(Source, "{name} failed ({}):\n    {}", output.status, without_credentials(&tail)))
 }
 
 /// Logs a command that is about to start. Secrets travel in its environment, which is not shown.

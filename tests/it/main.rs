@@ -6,6 +6,6 @@ mod distribute;
 mod execute;
 mod faults;
 mod harness;
-mod look;
+mod inspection;
 mod packages;
 mod workspace;

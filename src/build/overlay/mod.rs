@@ -56,7 +56,7 @@ impl Overlay<'_> {
         let warned = Mutex::new(HashSet::new());
         let outcomes = workers::map(jobs, width, |job| {
             let route = job.route.as_ref().map_err(Clone::clone);
-            let done = route.and_then(|route| self.carry_out(job, route, &warned));
+            let done = route.and_then(|route| self.run_job(job, route, &warned));
             task.advance(1);
             done.unwrap_or_else(|failure| {
                 progress::print(&format!("error: {}", failure.describe()));
@@ -69,7 +69,7 @@ impl Overlay<'_> {
         outcomes
     }
 
-    fn carry_out(
+    fn run_job(
         &self,
         job: &Job,
         route: &Route,
@@ -95,16 +95,16 @@ impl Overlay<'_> {
         Ok(outcome)
     }
 
-    /// Lays the toolbox over each platform of a base that it can. An index stays an index.
+    /// Applies the toolbox to each platform of a base that it can. An index stays an index.
     fn compose(&self, base: Opened) -> Result<Composed> {
         let is_index = matches!(base, Opened::Index { .. });
         let (bases, skipped) = self.split_by_platform(base)?;
         let (mut images, mut notes, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
         for (arch, base) in bases {
-            let laid = self.toolboxes.get(arch)?.lay_over(&base, self.writer)?;
-            images.push(laid.image);
-            notes.extend(laid.notes);
-            warnings.extend(laid.warnings);
+            let applied = self.toolboxes.get(arch)?.apply_to(&base, self.writer)?;
+            images.push(applied.image);
+            notes.extend(applied.notes);
+            warnings.extend(applied.warnings);
         }
         if !skipped.is_empty() {
             warnings

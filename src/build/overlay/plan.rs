@@ -26,7 +26,7 @@ pub struct Route {
 
 impl Route {
     pub fn is_in_place(&self) -> bool {
-        slot(&self.base) == slot(&self.target)
+        location(&self.base) == location(&self.target)
     }
 }
 
@@ -75,9 +75,10 @@ fn refuse_clashes(jobs: &[Job]) -> Result<()> {
     let routes = || jobs.iter().filter_map(|job| Some((&*job.listed, job.route.as_ref().ok()?)));
     let mut writers: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for (listed, route) in routes() {
-        writers.entry(slot(&route.target)).or_default().push(listed);
+        writers.entry(location(&route.target)).or_default().push(listed);
     }
-    let readers: HashMap<String, &str> = routes().map(|(it, to)| (slot(&to.base), it)).collect();
+    let readers: HashMap<String, &str> =
+        routes().map(|(it, to)| (location(&to.base), it)).collect();
 
     let clash = |(target, bases): (&String, &Vec<&str>)| match (&bases[..], readers.get(target)) {
         ([base], Some(other)) if other != base => Some(format!("{base} would overwrite {other}")),
@@ -110,7 +111,7 @@ fn normalized(reference: &ImageRef) -> ImageRef {
 }
 
 /// What a write to `reference` replaces. An archive holds one image, whatever its tag.
-fn slot(reference: &ImageRef) -> String {
+fn location(reference: &ImageRef) -> String {
     match normalized(reference) {
         ImageRef::OciArchive { path, .. } | ImageRef::DockerArchive { path, .. } => {
             path.display().to_string()

@@ -75,7 +75,7 @@ impl<'a> Toolboxes<'a> {
             let cause = cause.lines().next().unwrap_or_default();
             error!(Source, "there is no toolbox for {}: {cause}", arch.platform())
                 .with_kind(failure.kind())
-                .help("mend the recipe, or leave that platform out with --platform")
+                .help("fix the recipe, or leave that platform out with --platform")
         })?;
 
         if is_first && toolbox.reads_base() {

@@ -39,7 +39,7 @@ impl Signer {
             }
         }
 
-        let access = registries.hand_over(&image.repository)?;
+        let access = registries.export_access(&image.repository)?;
         command.envs(access.docker_config.iter().map(|directory| ("DOCKER_CONFIG", directory)));
         if access.insecure {
             command.args(["--allow-insecure-registry", "--allow-http-registry"]);

@@ -18,7 +18,7 @@ pub struct Accounts {
 }
 
 /// The account as the finished image has it.
-pub struct Settled {
+pub struct Added {
     pub uid: u32,
     pub gid: u32,
     pub home: String,
@@ -34,12 +34,12 @@ impl Accounts {
         }
     }
 
-    pub fn add(&mut self, account: &Account, default_shell: &str) -> Settled {
+    pub fn add(&mut self, account: &Account, default_shell: &str) -> Added {
         let name = &account.name;
         if let Some(row) = self.passwd.row(name) {
             let (uid, gid) = (number(&row, 2).unwrap_or(0), number(&row, 3).unwrap_or(0));
             let note = format!("kept the base's account {name} (uid {uid}, gid {gid})");
-            return Settled { uid, gid, home: row.get(5).cloned().unwrap_or_default(), note };
+            return Added { uid, gid, home: row.get(5).cloned().unwrap_or_default(), note };
         }
 
         let wanted = account.uid.unwrap_or(DEFAULT_ID);
@@ -52,7 +52,7 @@ impl Accounts {
 
         let taken = if uid == wanted { String::new() } else { format!("; uid {wanted} was taken") };
         let note = format!("added the account {name} (uid {uid}, gid {gid}){taken}");
-        Settled { uid, gid, home, note }
+        Added { uid, gid, home, note }
     }
 
     fn group_for(&mut self, name: &str, wanted: u32) -> u32 {

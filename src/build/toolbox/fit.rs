@@ -112,14 +112,11 @@ impl Fitter<'_> {
 
         let mut owned = Owned::default();
         if let Some(account) = &fit.user {
-            let settled = accounts.add(account, &shell);
-            self.notes.push(settled.note);
-            let home = Some(ImagePath::new(settled.home)).filter(|home| !home.is_root());
-            owned = Owned {
-                directories: home.into_iter().collect(),
-                uid: settled.uid,
-                gid: settled.gid,
-            };
+            let added = accounts.add(account, &shell);
+            self.notes.push(added.note);
+            let home = Some(ImagePath::new(added.home)).filter(|home| !home.is_root());
+            owned =
+                Owned { directories: home.into_iter().collect(), uid: added.uid, gid: added.gid };
         }
         self.rewrite(PASSWD, accounts.passwd)?;
         self.rewrite(GROUP, accounts.group)?;

@@ -1,7 +1,7 @@
 //! What an image says about its toolbox, in one label of its config.
 //!
 //! Labels survive `docker save` and `FROM`, where annotations do not, and so do the diff IDs by
-//! which this one names layers. It holds all that laying the toolbox over another base needs.
+//! which this one names layers. It holds all that applying the toolbox to another base needs.
 
 use std::collections::BTreeMap;
 

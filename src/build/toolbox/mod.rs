@@ -1,11 +1,11 @@
-//! A built toolbox: its layers, what an image records about it, and laying it over a base.
+//! A built toolbox: its layers, what an image records about it, and applying it to a base.
 
 mod accounts;
 mod additions;
+mod apply;
 mod configure;
 mod fit;
 mod label;
-mod lay;
 mod outside;
 
 pub use fit::stand_in;
@@ -69,7 +69,7 @@ impl Toolbox {
         Ok(toolbox)
     }
 
-    /// Whether laying it over a base needs the base's files, and not only its config.
+    /// Whether applying it to a base needs the base's files, and not only its config.
     pub fn reads_base(&self) -> bool {
         let Spec { fit, prefix, .. } = &self.spec;
         let fits_at_build = fit.when == FitTime::Build && !fit.asks_for_nothing();

@@ -11,7 +11,7 @@ use crate::support::error::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Lay one toolbox over many bases, without downloading them
+    /// Add one toolbox to many bases, without downloading them
     Overlay(overlay::Args),
     /// Push a recipe for amd64 and arm64, with tags, an SBOM and a signature
     Publish(publish::Args),

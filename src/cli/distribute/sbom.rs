@@ -2,7 +2,7 @@
 
 use crate::build::sbom;
 use crate::cli::context::{Context, print_json};
-use crate::cli::look::Subject;
+use crate::cli::inspection::ImageArgs;
 use crate::support::error::Result;
 
 const EXAMPLES: &str = "Examples:
@@ -13,13 +13,13 @@ const EXAMPLES: &str = "Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    subject: Subject,
+    image: ImageArgs,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
         let transports = context.transports()?;
-        let image = self.subject.image(&transports)?;
+        let image = self.image.image(&transports)?;
         let digest = image.digest();
         print_json(&sbom::describe(&[image], digest, &transports.store)?)
     }

@@ -40,6 +40,10 @@ impl Args {
         let workspace = workspaces.get(&self.workspace)?;
         let editor = workspace.open_editor()?;
         context.print(&editor, |out| writeln!(out, "url: {}", text::printable(&editor.url)))?;
-        if self.detach || editor.already_running { Ok(0) } else { workspace.attend(&editor) }
+        if self.detach || editor.already_running {
+            Ok(0)
+        } else {
+            workspace.wait_for_editor(&editor)
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use quick_xml::escape::escape;
 
 use super::table;
-use crate::sandbox::check::{Access, Fate, Finding, Group, Report, Status};
+use crate::sandbox::check::{Access, AccessKind, Finding, Group, Report, Status};
 use crate::support::text::{printable, printable_lines};
 
 const MAX_NAME_WIDTH: usize = 40;
@@ -45,10 +45,10 @@ fn trace(accesses: &[Access], out: &mut dyn Write) -> io::Result<()> {
     }
     for of_program in accesses.chunk_by(|a, b| a.program == b.program) {
         writeln!(out, "\n{}", printable(&of_program[0].program.to_string()))?;
-        for Access { fate, path, lines, .. } in of_program {
-            let verb = match fate {
-                Fate::Missed => "missed",
-                Fate::FromBase => "took from the base",
+        for Access { kind, path, lines, .. } in of_program {
+            let verb = match kind {
+                AccessKind::Missed => "missed",
+                AccessKind::FromBase => "took from the base",
             };
             writeln!(out, "  {verb} {}", printable(&path.to_string()))?;
             lines.iter().try_for_each(|line| writeln!(out, "      {}", printable(line)))?;

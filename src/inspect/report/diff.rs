@@ -108,7 +108,7 @@ fn detail(file: &FileChange, within: &[FileChange]) -> String {
         (Some(before), Some(after)) => {
             text::list(file.aspects.iter().map(|&aspect| aspect_change(aspect, before, after)))
         }
-        _ if within.is_empty() => only_side(file).map(sketch).unwrap_or_default(),
+        _ if within.is_empty() => only_side(file).map(describe).unwrap_or_default(),
         _ => {
             let rows = within.iter().filter_map(only_side);
             let count = rows.clone().filter(|row| row.file_type != FileType::Directory).count();
@@ -117,7 +117,7 @@ fn detail(file: &FileChange, within: &[FileChange]) -> String {
     }
 }
 
-fn sketch(row: &Row) -> String {
+fn describe(row: &Row) -> String {
     match (&row.target, row.file_type) {
         (Some(target), _) => format!("link to {target}"),
         (None, FileType::File) => size(row.size),
@@ -127,7 +127,7 @@ fn sketch(row: &Row) -> String {
 
 fn aspect_change(aspect: Aspect, before: &Row, after: &Row) -> String {
     let value = |row: &Row| match aspect {
-        Aspect::Type | Aspect::Content => Some(sketch(row)),
+        Aspect::Type | Aspect::Content => Some(describe(row)),
         Aspect::Target => row.target.clone(),
         Aspect::Mode => Some(format!("{:04o}", row.mode)),
         Aspect::Owner => Some(format!("{}:{}", row.uid, row.gid)),

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::table::Align::Left;
 use super::table::{self, counted, shorten};
 use crate::inspect::results::Results;
-use crate::inspect::verify::Verdict;
+use crate::inspect::verify::Verification;
 use crate::inspect::why::{Link, Why};
 use crate::support::record::Reason;
 use crate::support::text;
@@ -51,8 +51,8 @@ fn steps(Link { path, package, reason }: &Link) -> Vec<[String; 3]> {
     }
 }
 
-pub fn verdict(out: &mut dyn Write, verdict: &Verdict) -> io::Result<()> {
-    let images = verdict.images.iter().map(|image| {
+pub fn verification(out: &mut dyn Write, verification: &Verification) -> io::Result<()> {
+    let images = verification.images.iter().map(|image| {
         let outcome = if image.ok { "ok" } else { "FAILED" };
         let prefix = if image.prefix_checked { " and the prefix's ELF files" } else { "" };
         let checked = format!("{}{prefix}", counted(image.layers, "layer"));
@@ -60,7 +60,7 @@ pub fn verdict(out: &mut dyn Write, verdict: &Verdict) -> io::Result<()> {
     });
     table::write(out, "", [Left; 4], images)?;
 
-    let problems = verdict.problems.iter().map(|problem| [problem.to_string()]);
+    let problems = verification.problems.iter().map(|problem| [problem.to_string()]);
     table::section(out, "Problems", [Left], problems)
 }
 

@@ -36,7 +36,7 @@ pub fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
         let copies = format!("{} copies", group.paths.len());
         [size(group.size), copies, text::list_first(COPIES_NAMED, &group.paths)]
     });
-    let heading = format!("Duplicates: {} to spare", size(summary.duplicate_bytes));
+    let heading = format!("Duplicates: {} redundant", size(summary.duplicate_bytes));
     table::section(out, &heading, [Right, Left, Left], duplicates)
 }
 

@@ -6,7 +6,7 @@ use ratatui::crossterm::event::KeyCode;
 
 use super::preview::Preview;
 use super::tree::{FileTree, Filter};
-use crate::inspect::Surveyed;
+use crate::inspect::ScannedImage;
 use crate::inspect::summary::Summary;
 use crate::oci::layer::Kind;
 use crate::support::error::Result;
@@ -21,7 +21,7 @@ pub enum Focus {
 }
 
 pub struct App {
-    pub surveyed: Arc<Surveyed>,
+    pub scanned: Arc<ScannedImage>,
     pub summary: Summary,
     pub layer: usize,
     pub tree: FileTree,
@@ -35,13 +35,13 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(surveyed: Arc<Surveyed>, summary: Summary) -> Result<Self> {
-        let layer = surveyed.layers.len().saturating_sub(1);
-        let mut tree = FileTree::after(&surveyed, layer);
+    pub fn new(scanned: Arc<ScannedImage>, summary: Summary) -> Result<Self> {
+        let layer = scanned.layers.len().saturating_sub(1);
+        let mut tree = FileTree::after(&scanned, layer);
         tree.apply(&Filter::default());
         Ok(Self {
-            preview: Preview::new(surveyed.clone())?,
-            surveyed,
+            preview: Preview::new(scanned.clone())?,
+            scanned,
             summary,
             layer,
             tree,
@@ -150,13 +150,13 @@ impl App {
     }
 
     fn move_layer(&mut self, distance: isize) {
-        let last = self.surveyed.layers.len().saturating_sub(1);
+        let last = self.scanned.layers.len().saturating_sub(1);
         let layer = self.layer.saturating_add_signed(distance).min(last);
         if layer == self.layer {
             return;
         }
 
-        let previous = std::mem::replace(&mut self.tree, FileTree::after(&self.surveyed, layer));
+        let previous = std::mem::replace(&mut self.tree, FileTree::after(&self.scanned, layer));
         self.layer = layer;
         self.tree.apply(&self.filter);
         if let Some(node) = previous.selected() {

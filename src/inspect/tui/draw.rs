@@ -162,11 +162,11 @@ fn preview(frame: &mut Frame, app: &App, area: Rect) {
     let Some(node) = app.tree.selected() else {
         return frame.render_widget(pane("Preview", false), area);
     };
-    let row = app.surveyed.row(&node.path, &node.entry);
+    let row = app.scanned.row(&node.path, &node.entry);
     let mut facts =
         vec![format!("{} {}:{}, from layer {}", row.permissions(), row.uid, row.gid, row.layer)];
     facts.extend(row.target.map(|target| format!("link to {target}")));
-    if let Some((file, package)) = app.surveyed.recorded(&node.path, &node.entry) {
+    if let Some((file, package)) = app.scanned.recorded(&node.path, &node.entry) {
         facts.extend(package.map(|package| package.to_string()));
         facts.push(file.reason.to_string());
     }

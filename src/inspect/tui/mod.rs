@@ -14,7 +14,7 @@ use std::time::Duration;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use rayon::prelude::*;
 
-use crate::inspect::Surveyed;
+use crate::inspect::ScannedImage;
 use crate::inspect::summary::Summary;
 use crate::oci::image::Image;
 use crate::support::error::Result;
@@ -32,17 +32,17 @@ pub fn browse(reference: String, image: Image, store: Store) -> Result<()> {
 
     let mut screen = Screen::take()?;
     progress::set_quiet(true);
-    let Some((surveyed, summary)) = load(&mut screen, reference, image, store)? else {
+    let Some((scanned, summary)) = load(&mut screen, reference, image, store)? else {
         return Ok(());
     };
 
-    let mut app = App::new(Arc::new(surveyed), summary)?;
+    let mut app = App::new(Arc::new(scanned), summary)?;
     while !app.is_done {
         app.update_preview();
         screen.draw(|frame| draw::browser(frame, &mut app))?;
 
-        let patience = if app.preview.is_pending() { TICK } else { Duration::from_secs(60) };
-        match next_key(patience)? {
+        let timeout = if app.preview.is_pending() { TICK } else { Duration::from_secs(60) };
+        match next_key(timeout)? {
             Some(key) if is_interrupt(key) => break,
             Some(key) => app.press(key.code),
             None => {}
@@ -64,7 +64,7 @@ fn load(
     reference: String,
     image: Image,
     store: Store,
-) -> Result<Option<(Surveyed, Summary)>> {
+) -> Result<Option<(ScannedImage, Summary)>> {
     let (title, total) = (reference.clone(), image.size());
     let read = Arc::new(AtomicU64::new(0));
     let counter = read.clone();
@@ -72,8 +72,8 @@ fn load(
         let on_read = |bytes| {
             counter.fetch_add(bytes, Ordering::Relaxed);
         };
-        let surveyed = Surveyed::watched(image, &store, &on_read)?;
-        Summary::of(&surveyed, reference, 0).map(|summary| (surveyed, summary))
+        let scanned = ScannedImage::watched(image, &store, &on_read)?;
+        Summary::of(&scanned, reference, 0).map(|summary| (scanned, summary))
     })?;
 
     while !loader.is_finished() {
@@ -86,8 +86,8 @@ fn load(
 }
 
 /// Returns early, with no key, when the terminal is resized.
-fn next_key(patience: Duration) -> Result<Option<KeyEvent>> {
-    Ok(match event::poll(patience)?.then(event::read).transpose()? {
+fn next_key(timeout: Duration) -> Result<Option<KeyEvent>> {
+    Ok(match event::poll(timeout)?.then(event::read).transpose()? {
         Some(Event::Key(key)) if key.kind != KeyEventKind::Release => Some(key),
         _ => None,
     })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
-use crate::inspect::Surveyed;
+use crate::inspect::ScannedImage;
 use crate::oci::layer::{MergedEntry, Position};
 use crate::support::error::Result;
 use crate::support::text;
@@ -24,13 +24,13 @@ pub struct Preview {
 }
 
 impl Preview {
-    pub fn new(surveyed: Arc<Surveyed>) -> Result<Self> {
+    pub fn new(scanned: Arc<ScannedImage>) -> Result<Self> {
         let (requests, queue) = mpsc::channel::<MergedEntry>();
         let (sender, replies) = mpsc::channel();
         thread::Builder::new().spawn(move || {
             while let Ok(first) = queue.recv() {
                 let entry = queue.try_iter().last().unwrap_or(first);
-                let lines = read(&surveyed, &entry)
+                let lines = read(&scanned, &entry)
                     .unwrap_or_else(|fault| vec![text::printable(&fault.to_string()).into()]);
                 // The browser may have closed since it asked.
                 let _ = sender.send((entry.source, lines));
@@ -61,9 +61,9 @@ impl Preview {
     }
 }
 
-fn read(surveyed: &Surveyed, entry: &MergedEntry) -> Result<Vec<String>> {
+fn read(scanned: &ScannedImage, entry: &MergedEntry) -> Result<Vec<String>> {
     let mut bytes = Vec::new();
-    surveyed.read(entry, |file| Ok(file.take(MAX_TEXT).read_to_end(&mut bytes)?))?;
+    scanned.read(entry, |file| Ok(file.take(MAX_TEXT).read_to_end(&mut bytes)?))?;
 
     let mut lines: Vec<String> = if bytes.contains(&0) {
         bytes.truncate(MAX_BINARY);

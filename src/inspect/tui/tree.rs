@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::inspect::Surveyed;
+use crate::inspect::ScannedImage;
 use crate::inspect::compare::{Aspect, Change, side_by_side};
 use crate::oci::layer::{Kind, MergedEntry};
 use crate::support::path::ImagePath;
@@ -46,11 +46,11 @@ pub struct FileTree {
 }
 
 impl FileTree {
-    pub fn after(surveyed: &Surveyed, layer: usize) -> Self {
-        let before = surveyed.stack(layer);
+    pub fn after(scanned: &ScannedImage, layer: usize) -> Self {
+        let before = scanned.stack(layer);
         let mut after = before.clone();
-        if let Some(survey) = surveyed.layers.get(layer) {
-            after.apply(&survey.listing);
+        if let Some(scan) = scanned.layers.get(layer) {
+            after.apply(&scan.listing);
         }
 
         let mut nodes = Vec::new();
@@ -60,7 +60,7 @@ impl FileTree {
             let Some(entry) = new.or(old).cloned() else { continue };
             let depth = path.components().count() - 1;
             above.truncate(depth);
-            let (parent, change) = (above.last().copied(), change(surveyed, old, new));
+            let (parent, change) = (above.last().copied(), change(scanned, old, new));
             above.push(nodes.len());
 
             let is_repeat = entry.size > 0 && !seen.insert((entry.source, new.is_some()));
@@ -184,12 +184,12 @@ impl FileTree {
 
 /// A file that is written again counts as changed, even with the same bytes: they take room twice.
 fn change(
-    surveyed: &Surveyed,
+    scanned: &ScannedImage,
     old: Option<&MergedEntry>,
     new: Option<&MergedEntry>,
 ) -> Option<Change> {
     let is_same = old.zip(new).is_some_and(|(old, new)| {
-        let differences = || surveyed.facts(old).differences(surveyed.facts(new));
+        let differences = || scanned.facts(old).differences(scanned.facts(new));
         old.layer == new.layer
             || (new.kind == Kind::Directory && matches!(differences()[..], [] | [Aspect::Time]))
     });

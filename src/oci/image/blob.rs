@@ -33,20 +33,20 @@ pub trait BlobSource: Send + Sync {
 pub struct Blob {
     pub descriptor: Descriptor,
     source: Arc<dyn BlobSource>,
-    near: Option<Near>,
+    local: Option<LocalCopy>,
 }
 
 /// A copy that has been checked already.
 #[derive(Clone)]
-enum Near {
+enum LocalCopy {
     Memory(Arc<[u8]>),
     Cache(Arc<Path>),
 }
 
 /// The source of a blob that was made here, and so has no siblings.
-struct Nowhere;
+struct NoSource;
 
-impl BlobSource for Nowhere {
+impl BlobSource for NoSource {
     fn open(&self, descriptor: &Descriptor) -> Result<Box<dyn Read + Send>> {
         Err(error!(NotFound, "blob {} is missing", descriptor.digest))
     }
@@ -54,26 +54,26 @@ impl BlobSource for Nowhere {
 
 impl Blob {
     pub fn new(descriptor: Descriptor, source: Arc<dyn BlobSource>) -> Self {
-        Self { descriptor, source, near: None }
+        Self { descriptor, source, local: None }
     }
 
     /// A blob of `source` whose bytes were fetched before its digest was known.
     pub fn fetched(media_type: &str, bytes: Vec<u8>, source: Arc<dyn BlobSource>) -> Self {
         let descriptor = Descriptor::new(media_type, Digest::of(&bytes), bytes.len() as u64);
-        Self { descriptor, source, near: Some(Near::Memory(bytes.into())) }
+        Self { descriptor, source, local: Some(LocalCopy::Memory(bytes.into())) }
     }
 
     pub fn in_memory(media_type: &str, bytes: Vec<u8>) -> Self {
-        Self::fetched(media_type, bytes, Arc::new(Nowhere))
+        Self::fetched(media_type, bytes, Arc::new(NoSource))
     }
 
     pub fn in_cache(media_type: &str, stored: &StoredBlob) -> Self {
         let descriptor = Descriptor::new(media_type, stored.digest, stored.size);
-        Self::new(descriptor, Arc::new(Nowhere)).with_cached_copy(stored)
+        Self::new(descriptor, Arc::new(NoSource)).with_cached_copy(stored)
     }
 
     pub fn with_cached_copy(self, stored: &StoredBlob) -> Self {
-        Self { near: Some(Near::Cache(stored.path.as_path().into())), ..self }
+        Self { local: Some(LocalCopy::Cache(stored.path.as_path().into())), ..self }
     }
 
     /// Another blob from the same place.
@@ -82,7 +82,7 @@ impl Blob {
     }
 
     pub fn is_present(&self) -> bool {
-        self.near.is_some() || self.source.holds(&self.descriptor)
+        self.local.is_some() || self.source.holds(&self.descriptor)
     }
 
     pub fn repository(&self) -> Option<&Repository> {
@@ -91,8 +91,8 @@ impl Blob {
 
     /// A file of the cache with exactly these bytes, which can be copied without a second check.
     pub fn cached_file(&self) -> Option<&Path> {
-        match &self.near {
-            Some(Near::Cache(path)) => Some(path),
+        match &self.local {
+            Some(LocalCopy::Cache(path)) => Some(path),
             _ => None,
         }
     }
@@ -100,9 +100,9 @@ impl Blob {
     /// The bytes. Reading them to the end fails unless they match the descriptor.
     pub fn open(&self) -> Result<Box<dyn Read + Send>> {
         let Descriptor { digest, size, .. } = self.descriptor;
-        Ok(match &self.near {
-            Some(Near::Memory(bytes)) => Box::new(Cursor::new(bytes.clone())),
-            Some(Near::Cache(path)) => Box::new(fs_err::File::open(&**path)?),
+        Ok(match &self.local {
+            Some(LocalCopy::Memory(bytes)) => Box::new(Cursor::new(bytes.clone())),
+            Some(LocalCopy::Cache(path)) => Box::new(fs_err::File::open(&**path)?),
             None => {
                 Box::new(VerifyingReader::new(self.source.open(&self.descriptor)?, digest, size))
             }
@@ -124,7 +124,7 @@ impl Blob {
     /// [`read`](Self::read)s the bytes and keeps them, so that they are fetched only once.
     pub fn loaded(self) -> Result<(Self, Arc<[u8]>)> {
         let bytes: Arc<[u8]> = self.read()?.into();
-        Ok((Self { near: Some(Near::Memory(bytes.clone())), ..self }, bytes))
+        Ok((Self { local: Some(LocalCopy::Memory(bytes.clone())), ..self }, bytes))
     }
 }
 

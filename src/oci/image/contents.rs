@@ -96,11 +96,11 @@ impl Layer {
             let tar = decompress(ReadAhead::spawn(scope, blob)?)?;
             consume(&mut allowance.meter(ReadAhead::spawn(scope, tar)?))
         });
-        outcome.map_err(|fault| self.blame(fault))
+        outcome.map_err(|fault| self.explain(fault))
     }
 
     /// Damage trips the decoder long before the digest is checked, so the digest is asked first.
-    fn blame(&self, fault: Error) -> Error {
+    fn explain(&self, fault: Error) -> Error {
         let check = || Ok(digest::copy(&mut self.blob.open()?, &mut io::sink())?);
         let checked: Option<Result<u64>> = (fault.kind() == ErrorKind::Image).then(check);
         let fault = match checked {

@@ -28,7 +28,7 @@ pub enum Compression {
     Zstd,
 }
 
-/// The buffers go round with the block, which spares the kernel a page fault for every 4 KiB.
+/// The buffers go round with the block, which saves the kernel a page fault for every 4 KiB.
 #[derive(Default)]
 struct Block {
     plain: Vec<u8>,

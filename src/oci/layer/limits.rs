@@ -28,15 +28,15 @@ const MAX_RATIO: u64 = 200;
 #[derive(Clone)]
 pub struct Allowance {
     left: u64,
-    refusal: Error,
+    exceeded: Error,
 }
 
 impl Allowance {
     /// The entries of one tar.
     pub fn entries() -> Result<Self> {
         let left = setting(ENTRIES_VARIABLE)?.unwrap_or(MAX_ENTRIES);
-        let refusal = error!(Limit, "it has more than {left} entries");
-        Ok(Self::new(left, refusal, ENTRIES_VARIABLE))
+        let exceeded = error!(Limit, "it has more than {left} entries");
+        Ok(Self::new(left, exceeded, ENTRIES_VARIABLE))
     }
 
     /// The bytes that a blob of `size` may expand to.
@@ -44,17 +44,17 @@ impl Allowance {
         let usual = size.saturating_mul(MAX_RATIO).max(ANY_BLOB_MAY_BECOME);
         let left = setting(EXPANSION_VARIABLE)?.unwrap_or(usual);
         let (size, limit) = (text::size(size), text::size(left));
-        let refusal = error!(Limit, "its {size} expand to more than {limit}");
-        Ok(Self::new(left, refusal, EXPANSION_VARIABLE))
+        let exceeded = error!(Limit, "its {size} expand to more than {limit}");
+        Ok(Self::new(left, exceeded, EXPANSION_VARIABLE))
     }
 
-    fn new(left: u64, refusal: Error, variable: &str) -> Self {
+    fn new(left: u64, exceeded: Error, variable: &str) -> Self {
         let help = format!("if you trust this image, raise the limit with {variable}");
-        Self { left, refusal: refusal.detail("limit", left).help(help) }
+        Self { left, exceeded: exceeded.detail("limit", left).help(help) }
     }
 
     pub fn spend(&mut self, amount: u64) -> Result<()> {
-        self.left = self.left.checked_sub(amount).ok_or_else(|| self.refusal.clone())?;
+        self.left = self.left.checked_sub(amount).ok_or_else(|| self.exceeded.clone())?;
         Ok(())
     }
 

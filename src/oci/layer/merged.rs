@@ -41,7 +41,7 @@ pub struct Merged {
 }
 
 impl Merged {
-    /// Lays one more layer on top.
+    /// Puts one more layer on top.
     pub fn apply(&mut self, listing: &Listing) {
         // An entry cannot remove its own parent, so the next one there need not search for it.
         let mut known_directory = None;
@@ -111,16 +111,16 @@ impl Merged {
         };
         let covered: Vec<_> = itself.into_iter().chain(self.under(top)).collect();
 
-        let mut doomed = Vec::new();
+        let mut removed = Vec::new();
         let mut last_kept: Option<&ImagePath> = None;
         for (path, entry) in covered.into_iter().rev() {
             if entry.layer == self.layers || last_kept.is_some_and(|kept| kept.starts_with(path)) {
                 last_kept = Some(path);
             } else {
-                doomed.push(path.clone());
+                removed.push(path.clone());
             }
         }
-        for path in &doomed {
+        for path in &removed {
             self.entries.remove(path);
         }
     }
@@ -174,8 +174,8 @@ impl Merged {
     }
 
     fn empty(&mut self, directory: &ImagePath) {
-        let doomed: Vec<ImagePath> = self.under(directory).map(|(path, _)| path.clone()).collect();
-        for path in &doomed {
+        let removed: Vec<ImagePath> = self.under(directory).map(|(path, _)| path.clone()).collect();
+        for path in &removed {
             self.entries.remove(path);
         }
     }

@@ -72,7 +72,7 @@ impl Pack {
         Ok(Self { blob: Arc::new(blob), index })
     }
 
-    /// The files that `packs` add up to when laid on each other as layers. Devices and pipes are
+    /// The files that `packs` add up to when stacked as layers. Devices and pipes are
     /// left out, and times are dropped.
     pub fn stack(packs: &[Pack], origin: &Arc<Origin>) -> Vec<(ImagePath, Entry)> {
         let mut merged = Merged::default();

@@ -12,7 +12,7 @@ type Chunk = (Vec<u8>, usize);
 
 pub struct ReadAhead {
     filled: Receiver<io::Result<Chunk>>,
-    spare: Sender<Vec<u8>>,
+    empty: Sender<Vec<u8>>,
     current: Chunk,
     position: usize,
 }
@@ -24,15 +24,15 @@ impl ReadAhead {
         reader: impl Read + Send + 'scope,
     ) -> io::Result<Self> {
         let (sender, filled) = mpsc::sync_channel(CHUNKS_AHEAD);
-        let (spare, returned) = mpsc::channel();
+        let (empty, returned) = mpsc::channel();
         thread::Builder::new().spawn_scoped(scope, move || pump(reader, &sender, &returned))?;
-        Ok(Self { filled, spare, current: (vec![0; CHUNK], 0), position: 0 })
+        Ok(Self { filled, empty, current: (vec![0; CHUNK], 0), position: 0 })
     }
 }
 
-fn pump(mut reader: impl Read, filled: &SyncSender<io::Result<Chunk>>, spare: &Receiver<Vec<u8>>) {
+fn pump(mut reader: impl Read, filled: &SyncSender<io::Result<Chunk>>, empty: &Receiver<Vec<u8>>) {
     loop {
-        let mut buffer = spare.try_recv().unwrap_or_else(|_| vec![0; CHUNK]);
+        let mut buffer = empty.try_recv().unwrap_or_else(|_| vec![0; CHUNK]);
         let count = fill(&mut reader, &mut buffer);
         let is_last = !matches!(count, Ok(CHUNK));
         if filled.send(count.map(|count| (buffer, count))).is_err() || is_last {
@@ -62,7 +62,7 @@ impl BufRead for ReadAhead {
             let (used, _) = std::mem::replace(&mut self.current, next?);
             self.position = 0;
             // Nobody takes it back once the stream has ended.
-            let _ = self.spare.send(used);
+            let _ = self.empty.send(used);
         }
         Ok(&self.current.0[self.position..self.current.1])
     }

@@ -1,7 +1,7 @@
 //! The paths of a base that are no longer as the base had them.
 
 use super::fit::Stack;
-use super::{Status, Verdict, complaint, worst};
+use super::{Status, Verdict, problem, worst};
 use crate::build::toolbox::Role;
 use crate::oci::layer::{Kind, MergedEntry, OPAQUE_WHITEOUT};
 use crate::support::error::Result;
@@ -25,13 +25,13 @@ pub fn to_base(stack: &Stack) -> Result<Verdict> {
         list.push(path.to_string());
     }
 
-    let complaints = [
-        complaint(Status::Fail, "the toolbox changed", &damaged),
-        complaint(Status::Warn, "the recipe's files replaced", &replaced),
-        complaint(Status::Warn, "layers above the toolbox changed", &later),
-        complaint(Status::Pass, "rows were added to", &appended),
+    let problems = [
+        problem(Status::Fail, "the toolbox changed", &damaged),
+        problem(Status::Warn, "the recipe's files replaced", &replaced),
+        problem(Status::Warn, "layers above the toolbox changed", &later),
+        problem(Status::Pass, "rows were added to", &appended),
     ];
-    Ok(worst(complaints, format!("{} paths", stack.base.iter().count())))
+    Ok(worst(problems, format!("{} paths", stack.base.iter().count())))
 }
 
 /// The layer that changed or removed a path. Nothing is said of what a removed directory held.

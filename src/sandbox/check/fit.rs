@@ -5,7 +5,7 @@ use std::io::Read;
 use goblin::elf::Elf;
 use rayon::prelude::*;
 
-use super::{Status, Verdict, complaint, worst};
+use super::{Status, Verdict, problem, worst};
 use crate::build::toolbox::Label;
 use crate::oci::image::Image;
 use crate::oci::layer::{Kind, Listing, Merged};
@@ -67,13 +67,13 @@ impl<'a> Stack<'a> {
             ("the toolbox", self.machines(&self.whole, ours.into_iter())?),
             ("the base", self.machines(&self.base, theirs)?),
         ];
-        let complaints = found.map(|(part, machines)| {
+        let problems = found.map(|(part, machines)| {
             let fits = machines.iter().any(|machine| *machine == platform.arch());
             let actual = machines.first()?.map_or("another machine", Arch::name);
             let detail = format!("the image says {platform}, but {part} is built for {actual}");
             (!fits).then_some((Status::Fail, detail))
         });
-        Ok(worst(complaints, platform.to_string()))
+        Ok(worst(problems, platform.to_string()))
     }
 
     /// For each ELF file among `paths`, its architecture if we know it.
@@ -117,12 +117,12 @@ impl<'a> Stack<'a> {
             }
         }
 
-        let complaints = [
-            complaint(Status::Fail, "the base hides names that must mean ours", &reserved),
-            complaint(Status::Warn, "the base's come first on PATH", &hidden),
-            complaint(Status::Warn, "ours come before the base's on PATH", &hiding),
+        let problems = [
+            problem(Status::Fail, "the base hides names that must mean ours", &reserved),
+            problem(Status::Warn, "the base's come first on PATH", &hidden),
+            problem(Status::Warn, "ours come before the base's on PATH", &hiding),
         ];
-        worst(complaints, "none".to_owned())
+        worst(problems, "none".to_owned())
     }
 
     pub fn account(&self) -> Result<Verdict> {

@@ -1,13 +1,13 @@
-//! Proving an image: how its toolbox sits on the base, and whether its recorded checks pass.
+//! Checking an image: how its toolbox sits on the base, and whether its recorded checks pass.
 
 mod changes;
 mod fit;
+mod sandboxed;
 mod trace;
-mod trials;
 
 use serde::Serialize;
 
-pub use trace::{Access, Fate, trace};
+pub use trace::{Access, AccessKind, trace};
 
 use super::backend::Keep;
 use super::interrupt;
@@ -19,7 +19,7 @@ use crate::support::error::{Error, ErrorKind, Result, error};
 use crate::support::platform::Platform;
 use crate::support::progress::{self, Task};
 use fit::Stack;
-use trials::Trials;
+use sandboxed::SandboxedChecks;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -77,17 +77,17 @@ pub fn check(image: &Image, runner: &Runner, keep: Keep) -> Result<Report> {
         Err(fault) if fault.kind() != ErrorKind::Platform => return Err(fault),
         launcher => launcher,
     };
-    let trials = Trials { config: &fitted.config, spec: &label.spec, launcher };
+    let sandboxed = SandboxedChecks { config: &fitted.config, spec: &label.spec, launcher };
 
     let mut results = vec![
         Finding::of_fit("architecture", stack.architecture()?),
         Finding::of_fit("shadowed commands", stack.shadowed_commands()),
         Finding::of_fit("account", stack.account()?),
-        Finding::of_fit("entrypoint", trials.entrypoint(&stack.whole)?),
+        Finding::of_fit("entrypoint", sandboxed.entrypoint(&stack.whole)?),
         Finding::of_fit("base unchanged", changes::to_base(&stack)?),
     ];
     for recorded in &label.spec.checks {
-        results.push(trials.recorded(recorded)?);
+        results.push(sandboxed.recorded(recorded)?);
     }
     interrupt::check()?;
 
@@ -156,17 +156,17 @@ impl Finding {
     }
 }
 
-/// The worst status, with every complaint; or a pass, with the words `otherwise`.
-fn worst(complaints: impl IntoIterator<Item = Option<Verdict>>, otherwise: String) -> Verdict {
-    let (statuses, details): (Vec<Status>, Vec<String>) = complaints.into_iter().flatten().unzip();
+/// The worst status, with every problem; or a pass, with the words `otherwise`.
+fn worst(problems: impl IntoIterator<Item = Option<Verdict>>, otherwise: String) -> Verdict {
+    let (statuses, details): (Vec<Status>, Vec<String>) = problems.into_iter().flatten().unzip();
     match statuses.into_iter().max() {
         Some(status) => (status, details.join("; ")),
         None => (Status::Pass, otherwise),
     }
 }
 
-/// A complaint that lists `items`, unless there are none.
-fn complaint(status: Status, what: &str, items: &[String]) -> Option<Verdict> {
+/// A problem that lists `items`, unless there are none.
+fn problem(status: Status, what: &str, items: &[String]) -> Option<Verdict> {
     let shown = crate::support::text::list_first(12, items);
     (!items.is_empty()).then(|| (status, format!("{what}: {shown}")))
 }

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::fleet::{Hosted, Variables};
+use super::http_error::sandbox_not_found;
 use super::metrics::ErrorCounts;
-use super::refusal::sandbox_not_found;
 use crate::sandbox::{Child, Oversight, Signal, Stream};
 use crate::support::error::{Error, ErrorKind, Result, error};
 use crate::support::workers::lock;
@@ -52,12 +52,12 @@ pub struct Command {
     pub tag: Option<String>,
     stdin: Mutex<Option<Box<dyn Write + Send>>>,
     /// `None` once the command has ended. The cap on output is what bounds these queues.
-    listeners: Mutex<Option<Vec<UnboundedSender<News>>>>,
+    listeners: Mutex<Option<Vec<UnboundedSender<Event>>>>,
     signalled: AtomicBool,
 }
 
 #[derive(Clone)]
-pub enum News {
+pub enum Event {
     Output(Stream, Bytes),
     /// With the limit that stopped it, if one did.
     Ended {
@@ -70,7 +70,7 @@ pub fn start(
     hosted: &Arc<Hosted>,
     launch: Launch,
     errors: ErrorCounts,
-) -> Result<(u32, UnboundedReceiver<News>)> {
+) -> Result<(u32, UnboundedReceiver<Event>)> {
     let Launch { config, tag, user, keeps_stdin, timeout, max_output } = launch;
     let shell = hosted.session.shell.as_str();
     let program = match config.cmd.as_str() {
@@ -94,15 +94,15 @@ pub fn start(
     let (pid, stdin) = (child.pid, child.stdin.take().filter(|_| keeps_stdin).into());
     let listeners = Some(Vec::new()).into();
     let command = Arc::new(Command { pid, config, tag, stdin, listeners, signalled: false.into() });
-    let news = command.listen()?;
+    let events = command.listen()?;
     lock(&hosted.commands.0).insert(pid, command.clone());
 
     let hosted = hosted.clone();
     thread::spawn(move || {
         let oversight = Oversight { timeout, max_output: Some(max_output), ..Oversight::default() };
-        command.attend(child, &hosted, &oversight, &errors);
+        command.follow(child, &hosted, &oversight, &errors);
     });
-    Ok((pid, news))
+    Ok((pid, events))
 }
 
 impl Commands {
@@ -113,11 +113,11 @@ impl Commands {
 
 impl Command {
     /// From now on: what the command wrote earlier is not kept.
-    pub fn listen(&self) -> Result<UnboundedReceiver<News>> {
-        let (sender, news) = unbounded_channel();
+    pub fn listen(&self) -> Result<UnboundedReceiver<Event>> {
+        let (sender, events) = unbounded_channel();
         let ended = || error!(NotFound, "process {} has ended", self.pid);
         lock(&self.listeners).as_mut().ok_or_else(ended)?.push(sender);
-        Ok(news)
+        Ok(events)
     }
 
     pub fn signal(&self, hosted: &Hosted, signal: Signal) {
@@ -139,7 +139,7 @@ impl Command {
         lock(&self.stdin).take();
     }
 
-    fn attend(
+    fn follow(
         &self,
         mut child: Child,
         hosted: &Hosted,
@@ -147,7 +147,7 @@ impl Command {
         errors: &ErrorCounts,
     ) {
         let ending = hosted.session.follow(&mut child, oversight, |stream, chunk: &[u8]| {
-            self.tell(&News::Output(stream, Bytes::copy_from_slice(chunk)));
+            self.broadcast(&Event::Output(stream, Bytes::copy_from_slice(chunk)));
             Ok(ControlFlow::Continue(()))
         });
         drop(child);
@@ -167,15 +167,15 @@ impl Command {
         lock(&hosted.commands.0).remove(&self.pid);
         let listeners = lock(&self.listeners).take();
         for listener in listeners.into_iter().flatten() {
-            let _ = listener.send(News::Ended { status: ending.status, fault: fault.clone() });
+            let _ = listener.send(Event::Ended { status: ending.status, fault: fault.clone() });
         }
         // Closing blocks, so it must not be left to an async task that holds the command last.
         self.close_input();
     }
 
-    fn tell(&self, news: &News) {
+    fn broadcast(&self, event: &Event) {
         if let Some(listeners) = &mut *lock(&self.listeners) {
-            listeners.retain(|listener| listener.send(news.clone()).is_ok());
+            listeners.retain(|listener| listener.send(event.clone()).is_ok());
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::support::path::ImagePath;
 const SCRIPT: &str = "/.ohpack/files.sh";
 const TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_LISTING: usize = 32 << 20;
-const MAX_COMPLAINT: usize = 2000;
+const MAX_STDERR: usize = 2000;
 
 const TYPE_BITS: u32 = 0o170_000;
 const DIRECTORY: u32 = 0o040_000;
@@ -103,23 +103,19 @@ impl Files<'_> {
         // If the script does not read it all, its status says why.
         thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(&input).and(stdin.flush())));
 
-        let mut complaint = Vec::new();
+        let mut stderr = Vec::new();
         let oversight = Oversight { timeout: Some(TIMEOUT), ..Oversight::default() };
         let ending = session.follow(&mut child, &oversight, |stream, chunk: &[u8]| {
             match stream {
                 Stream::Stdout => sink(chunk)?,
-                Stream::Stderr => {
-                    complaint.extend(chunk.iter().take(MAX_COMPLAINT - complaint.len()))
-                }
+                Stream::Stderr => stderr.extend(chunk.iter().take(MAX_STDERR - stderr.len())),
             }
             Ok(ControlFlow::Continue(()))
         });
         match (ending.fault, ending.status) {
             (Some(fault), _) => Err(fault),
             (None, Some(0)) => Ok(()),
-            (None, status) => {
-                Err(failure(path, status, String::from_utf8_lossy(&complaint).trim()))
-            }
+            (None, status) => Err(failure(path, status, String::from_utf8_lossy(&stderr).trim())),
         }
     }
 }
@@ -131,13 +127,13 @@ fn validated(path: &str) -> Result<&str> {
     Ok(path)
 }
 
-fn failure(path: &str, status: Option<i32>, complaint: &str) -> Error {
+fn failure(path: &str, status: Option<i32>, stderr: &str) -> Error {
     match status {
         Some(44) => error!(NotFound, "{path} does not exist"),
         Some(45) => error!(Conflict, "{path} exists already"),
         Some(46) => error!(Usage, "{path} is not the kind of file that this call needs"),
-        _ if complaint.contains("Permission denied") => error!(Declined, "{path}: {complaint}"),
-        _ => error!(Usage, "{path}: {complaint}"),
+        _ if stderr.contains("Permission denied") => error!(Declined, "{path}: {stderr}"),
+        _ => error!(Usage, "{path}: {stderr}"),
     }
 }
 

@@ -11,8 +11,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::access::{RateLimit, Secret};
 use super::commands::Commands;
+use super::http_error::sandbox_not_found;
 use super::kernel::Kernel;
-use super::refusal::sandbox_not_found;
 use super::templates::Ready;
 use super::{files, kernel};
 use crate::sandbox::{Limits, Network, Process, Session, Spec, interpreters};
@@ -23,7 +23,7 @@ use crate::support::workers::{Turns, lock};
 pub type Variables = BTreeMap<String, String>;
 
 /// How long a server that is stopping waits for sandboxes that are being made or removed.
-const CLOSING_PATIENCE: Duration = Duration::from_secs(20);
+const CLOSING_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Fleet {
     capacity: usize,
@@ -35,7 +35,7 @@ pub struct Fleet {
 }
 
 /// What a client asked for, checked.
-pub struct Order {
+pub struct SandboxOptions {
     pub template: String,
     pub lifetime: Duration,
     pub limits: Limits,
@@ -50,7 +50,7 @@ pub struct Hosted {
     pub token: String,
     pub secret: Secret,
     pub rate: RateLimit,
-    pub order: Order,
+    pub options: SandboxOptions,
     pub started: Timestamp,
     pub session: Session,
     pub commands: Commands,
@@ -73,10 +73,11 @@ impl Fleet {
         }
     }
 
-    pub fn create(&self, order: Order, ready: &Ready, rate: u32) -> Result<Arc<Hosted>> {
-        let _turn = order.idempotency_key.clone().map(|key| self.creations.take(key));
+    pub fn create(&self, options: SandboxOptions, ready: &Ready, rate: u32) -> Result<Arc<Hosted>> {
+        let _turn = options.idempotency_key.clone().map(|key| self.creations.take(key));
         let is_repeat = |hosted: &Arc<Hosted>| {
-            order.idempotency_key.is_some() && hosted.order.idempotency_key == order.idempotency_key
+            options.idempotency_key.is_some()
+                && hosted.options.idempotency_key == options.idempotency_key
         };
         if let Some(made) = self.all().into_iter().find(is_repeat) {
             return Ok(made);
@@ -87,7 +88,8 @@ impl Fleet {
         })?;
 
         let files = vec![files::script(), kernel::script()];
-        let spec = Spec { limits: order.limits, network: order.network, files, ..Spec::default() };
+        let spec =
+            Spec { limits: options.limits, network: options.network, files, ..Spec::default() };
         let token = random_hex::<32>()?;
         let hosted = Arc::new(Hosted {
             id: random_hex::<10>()?,
@@ -99,9 +101,9 @@ impl Fleet {
             kernel: Kernel::new(interpreters(&ready.config)?),
             last_cpu_reading: Mutex::new((Instant::now(), 0)),
             started: Timestamp::now(),
-            ends: Mutex::new(Timestamp::now() + order.lifetime),
+            ends: Mutex::new(Timestamp::now() + options.lifetime),
             place: Mutex::new(Some(place)),
-            order,
+            options,
         });
         lock(&self.running).insert(hosted.id.clone(), hosted.clone());
         Ok(hosted)
@@ -139,7 +141,7 @@ impl Fleet {
         self.closing.store(true, Ordering::SeqCst);
         let started = Instant::now();
         let mut freed = 0;
-        while freed < self.capacity && started.elapsed() < CLOSING_PATIENCE {
+        while freed < self.capacity && started.elapsed() < CLOSING_TIMEOUT {
             freed += self.places.forget_permits(self.capacity);
             self.reap();
             thread::sleep(Duration::from_millis(10));
@@ -164,7 +166,7 @@ impl Hosted {
     pub fn process(&self, args: Vec<String>, user: Option<String>) -> Process {
         let defaults = self.session.defaults.clone();
         let mut process = Process { args, user: user.or(defaults.user.clone()), ..defaults };
-        for (name, value) in &self.order.variables {
+        for (name, value) in &self.options.variables {
             process.set_variable(name, value);
         }
         process

@@ -11,8 +11,8 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::fleet::{Hosted, Variables};
+use super::http_error;
 use super::metrics::{ErrorCounts, type_name};
-use super::refusal;
 use crate::sandbox::{Child, Ending, Oversight, Signal, Stream};
 use crate::support::error::{Error, ErrorKind, Result, error};
 use crate::support::path::ImagePath;
@@ -28,7 +28,7 @@ const ERROR: &[u8] = br#"{"type": "error""#;
 
 /// How long an interrupted cell has to end before its kernel is killed.
 const GRACE: Duration = Duration::from_secs(3);
-const MAX_COMPLAINT: usize = 4000;
+const MAX_STDERR: usize = 4000;
 
 pub fn script() -> (ImagePath, Vec<u8>) {
     (ImagePath::new(SCRIPT), include_bytes!("guest/kernel.py").to_vec())
@@ -76,8 +76,11 @@ impl Kernel {
         match started.and_then(|started| started.run(hosted, cell, errors)) {
             Ok(survivor) => *process = Some(survivor),
             Err(fault) => {
-                let fault =
-                    if hosted.is_over() { refusal::sandbox_not_found(&hosted.id) } else { fault };
+                let fault = if hosted.is_over() {
+                    http_error::sandbox_not_found(&hosted.id)
+                } else {
+                    fault
+                };
                 errors.count(fault.kind());
                 let _ = cell.client.send(error_event(&fault));
             }
@@ -104,7 +107,7 @@ impl Process {
         let request = json!({"code": cell.code, "env_vars": cell.variables}).to_string() + "\n";
         let mut stdin = self.child.stdin.take();
 
-        let (ending, finished, complaint) = std::thread::scope(|scope| {
+        let (ending, finished, stderr) = std::thread::scope(|scope| {
             // A kernel that does not read has died, as following it will show.
             let stdin = stdin.as_mut();
             scope.spawn(|| {
@@ -121,13 +124,13 @@ impl Process {
                 return Ok(self);
             }
             Some(fault) => fault,
-            None if complaint.contains("'IPython'") || ending.status == Some(127) => {
+            None if stderr.contains("'IPython'") || ending.status == Some(127) => {
                 return Err(error!(Unsupported, "run_code needs Python and IPython in the image")
                     .help("use the template code-interpreter-v1"));
             }
             None => {
                 let status = ending.status.unwrap_or_default();
-                error!(ProgramFailed, "Python exited with status {status}\n{complaint}")
+                error!(ProgramFailed, "Python exited with status {status}\n{stderr}")
             }
         };
         hosted.session.signal(self.child.pid, Signal::Kill);
@@ -160,17 +163,15 @@ impl Process {
         };
 
         let Self { child, unfinished } = self;
-        let (mut finished, mut complaint) = (false, Vec::new());
+        let (mut finished, mut stderr) = (false, Vec::new());
         let ending = hosted.session.follow(child, &oversight, |stream, chunk: &[u8]| {
             match stream {
                 Stream::Stdout => finished = relay(unfinished, chunk, cell, errors),
-                Stream::Stderr => {
-                    complaint.extend(chunk.iter().take(MAX_COMPLAINT - complaint.len()))
-                }
+                Stream::Stderr => stderr.extend(chunk.iter().take(MAX_STDERR - stderr.len())),
             }
             Ok(if finished { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         });
-        (ending, finished, String::from_utf8_lossy(&complaint).trim().to_owned())
+        (ending, finished, String::from_utf8_lossy(&stderr).trim().to_owned())
     }
 }
 
@@ -194,6 +195,6 @@ fn relay(unfinished: &mut Vec<u8>, chunk: &[u8], cell: &Cell, errors: &ErrorCoun
 }
 
 fn error_event(fault: &Error) -> Bytes {
-    let (name, value) = (type_name(fault.kind()), refusal::message(fault));
+    let (name, value) = (type_name(fault.kind()), http_error::message(fault));
     format!("{}\n", json!({"type": "error", "name": name, "value": value, "traceback": ""})).into()
 }

@@ -8,9 +8,9 @@ mod access;
 mod commands;
 mod files;
 mod fleet;
+mod http_error;
 mod kernel;
 mod metrics;
-mod refusal;
 mod routes;
 mod templates;
 
@@ -37,7 +37,7 @@ pub struct Settings {
     pub limits: Limits,
     pub network: Network,
     pub max_sandboxes: usize,
-    /// For the API key, for each sandbox's token, and for all strangers together.
+    /// For the API key, for each sandbox's token, and for all anonymous callers together.
     pub requests_per_second: u32,
     /// For each stream of a command, and for a cell.
     pub max_output: u64,
@@ -53,7 +53,7 @@ struct State {
     settings: Settings,
     api_key: Secret,
     api_rate: RateLimit,
-    stranger_rate: RateLimit,
+    anonymous_rate: RateLimit,
     templates: Templates,
     fleet: Fleet,
     errors: ErrorCounts,
@@ -68,7 +68,7 @@ impl Server {
         let state = State {
             api_key: Secret::new(&settings.api_key),
             api_rate: RateLimit::new(settings.requests_per_second),
-            stranger_rate: RateLimit::new(settings.requests_per_second),
+            anonymous_rate: RateLimit::new(settings.requests_per_second),
             fleet: Fleet::new(settings.max_sandboxes),
             errors: ErrorCounts::default(),
             settings,

@@ -37,7 +37,7 @@ pub struct Request {
     /// The image to start from [env: CODEX_ENV_IMAGE]
     #[arg(long)]
     image: Option<String>,
-    /// Lay the toolbox that OHPACK_TOOLBOX_IMAGE names over the image
+    /// Add the toolbox that OHPACK_TOOLBOX_IMAGE names to the image
     #[arg(long)]
     toolbox: bool,
 }
@@ -115,7 +115,7 @@ fn current_origin() -> Result<String> {
 }
 
 impl Workspaces {
-    /// `transports` is called only if a toolbox has to be laid.
+    /// `transports` is called only if a toolbox has to be added.
     pub fn create(
         &self,
         plan: &Plan,

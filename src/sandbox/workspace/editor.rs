@@ -52,7 +52,7 @@ impl Workspace<'_> {
     }
 
     /// Waits until the editor ends, and ends it on Ctrl-C or another signal.
-    pub fn attend(&self, editor: &Editor) -> Result<u8> {
+    pub fn wait_for_editor(&self, editor: &Editor) -> Result<u8> {
         let wait = r#"trap 'kill -TERM "-$0"' HUP INT QUIT TERM
             while kill -0 "$0" 2>/dev/null; do sleep 1 & wait $!; done; exit 0"#;
         self.session(USER, None, &["/bin/sh", "-c", wait, &editor.pid])

@@ -84,12 +84,12 @@ impl Workspaces {
 
         let store = &transports.store;
         let base = transports.image(&ImageRef::Daemon(base), None)?;
-        let carrier = transports.image(&source, Some(&base.platform()));
-        let toolbox = carrier.and_then(|carrier| Toolbox::from_image(&carrier, store));
+        let image = transports.image(&source, Some(&base.platform()));
+        let toolbox = image.and_then(|image| Toolbox::from_image(&image, store));
         let toolbox = for_workspaces(toolbox.context(|| TOOLBOX_IMAGE)?);
 
         let writer = LayerWriter::for_local_use(store);
-        let artifact = Artifact::new(vec![toolbox.lay_over(&base, &writer)?.image]);
+        let artifact = Artifact::new(vec![toolbox.apply_to(&base, &writer)?.image]);
         transport::load_into_engine(&self.engine, &artifact, &[name.parse()?], store)?;
         Ok(Provided { name, is_new: true })
     }

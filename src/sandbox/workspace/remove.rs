@@ -9,11 +9,11 @@ use crate::support::{progress, text};
 impl Workspaces {
     /// Removes the workspace `name`, or with `None` all of them, and returns their names.
     pub fn remove(&self, name: Option<&str>, agreed: bool) -> Result<Vec<String>> {
-        let doomed = self.select(name)?;
-        if doomed.is_empty() {
+        let selected = self.select(name)?;
+        if selected.is_empty() {
             return Ok(Vec::new());
         }
-        for workspace in &doomed {
+        for workspace in &selected {
             progress::print(&workspace.describe_removal());
         }
         prompt::confirm(agreed)?;
@@ -21,7 +21,7 @@ impl Workspaces {
         // Stopping within a workspace would leave volumes that no container leads to.
         let _deferral = self.signals.defer();
         let mut first_failure = None;
-        for workspace in &doomed {
+        for workspace in &selected {
             self.signals.check().context(|| format!("before removing {}", workspace.name))?;
             match workspace.destroy() {
                 Err(fault) if first_failure.is_some() => progress::warn(fault.describe()),
@@ -29,7 +29,8 @@ impl Workspaces {
                 Ok(()) => {}
             }
         }
-        first_failure.map_or(Ok(doomed.into_iter().map(|workspace| workspace.name).collect()), Err)
+        first_failure
+            .map_or(Ok(selected.into_iter().map(|workspace| workspace.name).collect()), Err)
     }
 
     fn select(&self, name: Option<&str>) -> Result<Vec<Workspace<'_>>> {
@@ -69,7 +70,7 @@ impl Workspaces {
 
 impl Workspace<'_> {
     fn describe_removal(&self) -> String {
-        let unsaved = self.look_inside().unwrap_or_else(|fault| {
+        let unsaved = self.find_unsaved_work().unwrap_or_else(|fault| {
             format!("  it may hold unsaved work, but that could not be checked: {fault}")
         });
         let volumes =
@@ -78,7 +79,7 @@ impl Workspace<'_> {
     }
 
     /// Leaves the container as it was, in case the answer is no.
-    fn look_inside(&self) -> Result<String> {
+    fn find_unsaved_work(&self) -> Result<String> {
         let earlier = self.start()?;
         let unsaved = self.unsaved_anywhere();
         self.return_to(earlier);

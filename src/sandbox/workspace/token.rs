@@ -20,7 +20,7 @@ pub const VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
 
 /// Each loan has a directory whose name starts with this.
 const SOCKETS: &str = "/dev/shm/codex-workspace-token";
-const RETURN_PATIENCE: Duration = Duration::from_secs(5);
+const RETURN_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Deliberately neither `Debug` nor `Display`.
 pub struct Token {
@@ -107,7 +107,7 @@ impl Drop for Loan<'_> {
             let _ = input.write_all(b"\n").await;
             while let Some(Ok(_)) = output.next().await {}
         };
-        self.engine.block_on(async { tokio::time::timeout(RETURN_PATIENCE, give_back).await.ok() });
+        self.engine.block_on(async { tokio::time::timeout(RETURN_TIMEOUT, give_back).await.ok() });
     }
 }
 

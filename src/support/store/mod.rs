@@ -82,10 +82,10 @@ impl Store {
         let state = self.state(bucket, key)?;
         let marker = state.path.join("boot");
         if !std::fs::read_to_string(&marker).is_ok_and(|boot| boot == *blobs::BOOT) {
-            let doomed = self.scratch()?;
+            let trash = self.scratch()?;
             for entry in fs_err::read_dir(&state.path)? {
                 let entry = entry?;
-                fs_err::rename(entry.path(), doomed.join(entry.file_name()))?;
+                fs_err::rename(entry.path(), trash.join(entry.file_name()))?;
             }
             fs_err::write(marker, &*blobs::BOOT)?;
         }

@@ -1,4 +1,4 @@
-//! Directories whose files another program trusts, and so would never mend.
+//! Directories whose files another program trusts, and so would never repair.
 
 use std::ffi::OsString;
 use std::io;

@@ -17,7 +17,7 @@ pub struct Usage {
     pub bytes: u64,
 }
 
-/// What pruning spares. With no limit at all, it spares nothing.
+/// What pruning keeps. With no limit at all, it keeps nothing.
 pub struct Limits {
     pub max_age: Option<Duration>,
     pub max_bytes: Option<u64>,
@@ -51,7 +51,7 @@ pub fn prune(location: &Path, limits: &Limits) -> Result<Usage> {
     let mut newer_bytes = 0;
     for entry in entries {
         newer_bytes += entry.bytes;
-        if entry.path.starts_with(root.join("tmp")) || !limits.spare(&entry, newer_bytes) {
+        if entry.path.starts_with(root.join("tmp")) || !limits.keep(&entry, newer_bytes) {
             remove(&root, &entry.path)?;
             removed.entries += 1;
             removed.bytes += entry.bytes;
@@ -61,7 +61,7 @@ pub fn prune(location: &Path, limits: &Limits) -> Result<Usage> {
 }
 
 impl Limits {
-    fn spare(&self, entry: &Entry, total: u64) -> bool {
+    fn keep(&self, entry: &Entry, total: u64) -> bool {
         let age = entry.used.elapsed().unwrap_or_default();
         (self.max_age.is_some() || self.max_bytes.is_some())
             && self.max_age.is_none_or(|max| age <= max)
@@ -75,9 +75,9 @@ fn remove(root: &Path, path: &Path) -> Result<()> {
         return Ok(fs_err::remove_file(path)?);
     }
     fs_err::create_dir_all(root.join("tmp"))?;
-    let doomed = tempfile::tempdir_in(root.join("tmp"))?;
-    fs_err::rename(path, doomed.path().join("entry"))?;
-    Ok(doomed.close()?)
+    let trash = tempfile::tempdir_in(root.join("tmp"))?;
+    fs_err::rename(path, trash.path().join("entry"))?;
+    Ok(trash.close()?)
 }
 
 fn entries(root: &Path) -> Vec<Entry> {

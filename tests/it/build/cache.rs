@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::project::{Project, assert_holds, blob_of, files, require_mirror, written};
 use crate::harness::waiting::finish;
 use crate::harness::{OHPACK, require};
-use crate::look::fixture::noise;
+use crate::inspection::fixture::noise;
 
 fn with_data(megabytes: usize) -> Project {
     let project = Project::new(&files("data", "/openhands/data"));

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::project::{NOTE, Project};
 use crate::harness::require;
-use crate::look::fixture::{Image, column, tar};
+use crate::inspection::fixture::{Image, column, tar};
 
 /// A recipe with these `[image]` settings, on a base of two layers whose config is amended.
 fn on_base(image: &str, amend: impl FnOnce(&mut Value)) -> Project {

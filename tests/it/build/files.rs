@@ -2,7 +2,7 @@
 
 use super::project::{Project, assert_holds, files};
 use crate::harness::{require, require_root};
-use crate::look::fixture::tar;
+use crate::inspection::fixture::tar;
 
 #[test]
 fn long_names_odd_bytes_and_links_are_preserved() {

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::project::{NOTE, Project, assert_holds, require_mirror};
 use crate::harness::{require, require_root};
-use crate::look::fixture::{Image, Tar, blob_path, column, digest, tar};
+use crate::inspection::fixture::{Image, Tar, blob_path, column, digest, tar};
 
 const AGENT: &str = "base = 'oci:base'
     workspace = '/workspace'

@@ -3,7 +3,7 @@
 use super::project::{Project, assert_holds, require_mirror};
 use crate::harness::bases::Base;
 use crate::harness::require;
-use crate::look::fixture::{Image, tar};
+use crate::inspection::fixture::{Image, tar};
 
 #[test]
 fn a_sparse_file_cannot_fill_the_cache() {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::project::{NOTE, Project, assert_holds, blob_of, files, written};
 use crate::harness::require;
-use crate::look::fixture::{Image, Tar, column, tar};
+use crate::inspection::fixture::{Image, Tar, column, tar};
 
 #[test]
 fn every_parent_has_an_entry_before_its_children() {

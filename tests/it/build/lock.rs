@@ -6,7 +6,7 @@ use super::apt::{GREETING, VERSION};
 use super::project::{NOTE, Project, require_mirror};
 use crate::harness::registry::Registry;
 use crate::harness::require;
-use crate::look::fixture::{digest, tar};
+use crate::inspection::fixture::{digest, tar};
 
 const SUPERSEDE: &str = "rm mirror/pool/trixie/greeting_1.0_all.deb; greeting 2.0";
 

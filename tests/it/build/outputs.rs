@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::project::{NOTE, Project, assert_holds, blob_of, files, require_mirror};
 use crate::harness::{require, require_root};
-use crate::look::fixture::{column, noise, tar};
+use crate::inspection::fixture::{column, noise, tar};
 
 #[test]
 fn skopeo_and_umoci_accept_every_output() {

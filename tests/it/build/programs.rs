@@ -3,7 +3,7 @@
 use super::project::{Project, assert_holds, files, require_mirror};
 use crate::harness::bases::Base;
 use crate::harness::require;
-use crate::look::fixture::tar;
+use crate::inspection::fixture::tar;
 
 pub const APP: &str = "[[program]]\nfrom = 'app'\n";
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::harness::bases::once;
 use crate::harness::{Case, OHPACK, Ran, run};
-use crate::look::fixture::{Image, Tar, blob_path, digest};
+use crate::inspection::fixture::{Image, Tar, blob_path, digest};
 
 const MIRROR_FUNCTIONS: &str = include_str!("mirror.sh");
 

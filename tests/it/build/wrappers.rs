@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::project::{Project, require_mirror};
 use crate::harness::{OHPACK, run};
-use crate::look::fixture::tar;
+use crate::inspection::fixture::tar;
 
 /// `show` prints its arguments and then its environment; `oh-show` wraps it.
 fn wrapped(wrapper: &str) -> Project {

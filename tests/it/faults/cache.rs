@@ -114,7 +114,7 @@ fn each_kind_of_damaged_entry_is_noticed_and_made_again() {
     project
         .recipe(&format!("apt = {{ packages = ['greeting'], mirror = 'http://{}' }}", mirror.host));
     let expected = project.build("")["digest"].clone();
-    let assert_mended = |kind: &Path, damaged: Vec<(PathBuf, Vec<u8>)>| {
+    let assert_repaired = |kind: &Path, damaged: Vec<(PathBuf, Vec<u8>)>| {
         remove_shortcuts(&project, kind);
         assert_eq!(project.build("")["digest"], expected, "{}", kind.display());
         project.ohpack("verify oci:image").ok();
@@ -124,9 +124,9 @@ fn each_kind_of_damaged_entry_is_noticed_and_made_again() {
 
     for name in ["seals", "toolboxes", "layers", "packs", "debs"] {
         let kind = records(&project, name);
-        assert_mended(&kind, damage(&kind, |bytes| change_a_digit(bytes)));
+        assert_repaired(&kind, damage(&kind, |bytes| change_a_digit(bytes)));
     }
     for kind in ["cache/v1/blobs", "cache/v1/state"].map(|area| project.path(area)) {
-        assert_mended(&kind, damage(&kind, |bytes| bytes.truncate(bytes.len() / 2)));
+        assert_repaired(&kind, damage(&kind, |bytes| bytes.truncate(bytes.len() / 2)));
     }
 }

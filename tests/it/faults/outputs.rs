@@ -9,7 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::site::{BASES, Job, Round};
 use crate::distribute::gateway::Request;
-use crate::look::fixture::digest;
+use crate::inspection::fixture::digest;
 
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, \
     application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json";

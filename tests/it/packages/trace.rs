@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{APP, app, suggested};
 use crate::build::project::{Project, assert_holds, require_mirror};
 use crate::harness::require;
-use crate::look::fixture::tar;
+use crate::inspection::fixture::tar;
 
 const CHECK: &str = "check = [{ run = ['sh', '-c', 'app && echo ran'] }]\n";
 

@@ -9,7 +9,7 @@ use super::usage::{COMMANDS, listed_commands};
 use crate::harness::bases::Base;
 use crate::harness::waiting::{awaited, finish, signal};
 use crate::harness::{Case, project, require, run};
-use crate::look::browser::{Browser, CHROMIUM};
+use crate::inspection::browser::{Browser, CHROMIUM};
 
 /// A kit whose tag `v1` is one commit behind its branch.
 const MAKE_KIT: &str = "git init -q -b main kit; cd kit

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 
-use crate::inspect::{Installed, Surveyed};
+use crate::inspect::{Installed, ScannedImage};
 use crate::oci::layer::MergedEntry;
 use crate::support::path::ImagePath;
 use crate::support::record::FileRecord;
@@ -39,10 +39,10 @@ struct Origin {
 }
 
 impl FileTable {
-    pub fn of(surveyed: &Surveyed, packages: &BTreeSet<Installed>) -> Self {
+    pub fn of(scanned: &ScannedImage, packages: &BTreeSet<Installed>) -> Self {
         let packages: Vec<&Installed> = packages.iter().collect();
         let rows: HashMap<&ImagePath, usize> =
-            surveyed.merged.iter().map(|(path, _)| path).zip(1..).collect();
+            scanned.merged.iter().map(|(path, _)| path).zip(1..).collect();
 
         let origin = |(file, package): (&FileRecord, Option<Installed>)| Origin {
             package: package.and_then(|package| packages.binary_search(&&package).ok()),
@@ -50,7 +50,7 @@ impl FileTable {
             by: file
                 .reason
                 .by()
-                .and_then(|by| rows.get(&surveyed.merged.locate_entry(by)?.0))
+                .and_then(|by| rows.get(&scanned.merged.locate_entry(by)?.0))
                 .copied(),
             patches: file
                 .patches
@@ -60,28 +60,28 @@ impl FileTable {
         };
 
         let mut table = Self::default();
-        table.push(surveyed, &ImagePath::root(), &MergedEntry::implied(0), 0, Origin::default());
+        table.push(scanned, &ImagePath::root(), &MergedEntry::implied(0), 0, Origin::default());
         let mut seen = HashSet::new();
-        for (path, entry) in surveyed.merged.iter() {
+        for (path, entry) in scanned.merged.iter() {
             if entry.size > 0 && !seen.insert(entry.source) {
                 table.repeats.push(table.name.len());
             }
             let parent = rows.get(&path.parent()).copied().unwrap_or(0);
-            let origin = surveyed.recorded(path, entry).map(origin).unwrap_or_default();
-            table.push(surveyed, path, entry, parent, origin);
+            let origin = scanned.recorded(path, entry).map(origin).unwrap_or_default();
+            table.push(scanned, path, entry, parent, origin);
         }
         table
     }
 
     fn push(
         &mut self,
-        surveyed: &Surveyed,
+        scanned: &ScannedImage,
         path: &ImagePath,
         entry: &MergedEntry,
         parent: usize,
         origin: Origin,
     ) {
-        let row = surveyed.row(path, entry);
+        let row = scanned.row(path, entry);
         self.stat.push(self.stats.index(format!("{} {}:{}", row.permissions(), row.uid, row.gid)));
         self.origin.push(self.origins.index(origin));
         self.targets.extend(row.target.map(|target| (self.name.len(), target)));

@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::inspect::Surveyed;
+use crate::inspect::ScannedImage;
 use crate::inspect::results::Results;
 use crate::inspect::summary::Summary;
 use crate::support::error::{Result, error};
@@ -27,14 +27,14 @@ const IMAGE_SCRIPT: &str = concat!(
 );
 const RESULTS_SCRIPT: &str = concat!(include_str!("elements.js"), include_str!("results.js"));
 
-pub fn of_image(surveyed: &Surveyed, summary: &Summary) -> String {
+pub fn of_image(scanned: &ScannedImage, summary: &Summary) -> String {
     #[derive(Serialize)]
     struct Data<'a> {
         summary: &'a Summary,
         files: FileTable,
     }
 
-    let data = Data { summary, files: FileTable::of(surveyed, &summary.packages) };
+    let data = Data { summary, files: FileTable::of(scanned, &summary.packages) };
     page(include_str!("image.html"), IMAGE_SCRIPT, &data)
 }
 
@@ -42,7 +42,7 @@ pub fn of_results(results: &Results) -> String {
     page(include_str!("results.html"), RESULTS_SCRIPT, results)
 }
 
-/// Replaces only a page, so that a slip of the arguments cannot cost an image or its results.
+/// Replaces only a page, so that a mistake in the arguments cannot cost an image or its results.
 pub fn save(path: &Path, page: &str) -> Result<()> {
     let real = path.canonicalize().unwrap_or(path.to_owned());
     if real.symlink_metadata().is_ok() && !is_page(&real)? {

@@ -1,6 +1,6 @@
 
 /**
- * Gives each of `areas`, largest first, a rectangle in `box`. Rows are laid along the shorter
+ * Gives each of `areas`, largest first, a rectangle in `box`. Rows run along the shorter
  * side, and a row grows for as long as that makes its worst rectangle squarer.
  */
 function squarify(areas, box) {

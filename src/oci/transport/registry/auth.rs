@@ -70,8 +70,8 @@ impl Authenticator {
         Self { keyring, challenge, tokens, fetches }
     }
 
-    pub fn learn(&self, refusal: &Reply) {
-        if let Some(challenge) = Challenge::choose(refusal.headers("www-authenticate")) {
+    pub fn learn(&self, reply: &Reply) {
+        if let Some(challenge) = Challenge::choose(reply.headers("www-authenticate")) {
             *lock(&self.challenge) = Some(challenge);
         }
     }
@@ -122,7 +122,7 @@ impl Authenticator {
             service.fetch(scopes, login.as_ref().map(|login| &login.secret))
         };
         let token = fetch().or_else(|fault| match fault {
-            Fault::Lasting(cause) if cause.kind() == ErrorKind::Unauthorized => {
+            Fault::Permanent(cause) if cause.kind() == ErrorKind::Unauthorized => {
                 self.keyring.forget();
                 fetch()
             }

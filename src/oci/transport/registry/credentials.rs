@@ -75,7 +75,7 @@ impl AuthFile {
         let file: Self = serde_json::from_str(text).map_err(|fault| {
             let (path, line) = (path.display(), fault.line());
             error!(Config, "{path} is not a valid credential file: see line {line}")
-                .help("mend or remove it, and log in again")
+                .help("fix or remove it, and log in again")
         })?;
         Ok(Self { path: path.to_owned(), ..file })
     }

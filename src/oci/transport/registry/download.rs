@@ -75,7 +75,7 @@ impl Download {
 
     fn cut(&self, cause: &io::Error) -> Fault {
         let Self { url, offset, size, .. } = self;
-        Fault::passing(error!(Registry, "GET {url} stopped at byte {offset} of {size}: {cause}"))
+        Fault::transient(error!(Registry, "GET {url} stopped at byte {offset} of {size}: {cause}"))
     }
 }
 

@@ -58,8 +58,8 @@ impl Host {
     /// One of the attempts of [`send`](Self::send).
     pub fn attempt(&self, request: &Request, access: &Access) -> Attempt<Reply> {
         let advised = |fault| match fault {
-            Fault::Lasting(cause) => Fault::Lasting(self.advise(cause, access)),
-            passing => passing,
+            Fault::Permanent(cause) => Fault::Permanent(self.advise(cause, access)),
+            transient => transient,
         };
         let reply = self.authorized(request, access).map_err(advised)?;
         self.repeat_warnings(&reply);
@@ -68,7 +68,7 @@ impl Host {
 
     /// Fails unless the status is one of success.
     pub fn accepted(&self, reply: Reply, access: &Access) -> Result<Reply> {
-        reply.success().map_err(|refusal| self.advise(refusal, access))
+        reply.success().map_err(|failure| self.advise(failure, access))
     }
 
     fn advise(&self, error: Error, access: &Access) -> Error {
@@ -95,7 +95,7 @@ impl Host {
                 reply = self.network.follow(request, renewed.as_deref())?;
             }
         }
-        if reply.status() == 401 { Err(reply.refusal().into()) } else { Ok(reply) }
+        if reply.status() == 401 { Err(reply.into_error().into()) } else { Ok(reply) }
     }
 
     fn api(&self) -> Result<Url> {
@@ -113,8 +113,8 @@ impl Host {
             Ok((asked, reply.unless_busy()?))
         })?;
         if !matches!(reply.status(), 200 | 401 | 403) {
-            let refusal = reply.refusal().with_kind(ErrorKind::Registry);
-            return Err(refusal.context(format_args!("{} is not a registry", self.authority)));
+            let failure = reply.into_error().with_kind(ErrorKind::Registry);
+            return Err(failure.context(format_args!("{} is not a registry", self.authority)));
         }
 
         self.authenticator.learn(&reply);
@@ -145,7 +145,7 @@ impl Host {
         let ask = || self.network.follow(&Request::new(Method::GET, url.clone()), None);
         match ask().or_else(|_| ask()) {
             Ok(reply) => Ok((url, reply)),
-            Err(Fault::Passing { cause, .. } | Fault::Lasting(cause)) => Err(cause),
+            Err(Fault::Transient { cause, .. } | Fault::Permanent(cause)) => Err(cause),
         }
     }
 

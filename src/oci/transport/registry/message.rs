@@ -1,4 +1,4 @@
-//! Requests that can be sent more than once, and replies that can explain a refusal.
+//! Requests that can be sent more than once, and replies that can explain a failure.
 
 use std::io::Read;
 
@@ -82,11 +82,11 @@ impl Reply {
             return Ok(self);
         }
         let wait = self.header("retry-after").and_then(parse_retry_after);
-        Err(Fault::Passing { cause: self.refusal(), wait })
+        Err(Fault::Transient { cause: self.into_error(), wait })
     }
 
     pub fn success(self) -> Result<Self> {
-        if self.response.status().is_success() { Ok(self) } else { Err(self.refusal()) }
+        if self.response.status().is_success() { Ok(self) } else { Err(self.into_error()) }
     }
 
     pub fn into_reader(self) -> Box<dyn Read + Send> {
@@ -97,7 +97,7 @@ impl Reply {
         let label = self.label.clone();
         let mut bytes = Vec::new();
         if let Err(cause) = self.into_reader().take(limit + 1).read_to_end(&mut bytes) {
-            return Err(Fault::passing(error!(Registry, "{label}: {cause}")));
+            return Err(Fault::transient(error!(Registry, "{label}: {cause}")));
         }
         if bytes.len() as u64 > limit {
             let limit = text::size(limit);
@@ -112,7 +112,7 @@ impl Reply {
     }
 
     /// The status, in the registry's own words where it has any.
-    pub fn refusal(self) -> Error {
+    pub fn into_error(self) -> Error {
         let (label, status) = (self.label.clone(), self.response.status());
         let reasons = self.bytes(SMALL_BODY).ok().and_then(|body| reasons(&body));
         let reasons = reasons.map(|reasons| format!(": {reasons}")).unwrap_or_default();

@@ -7,7 +7,7 @@ mod auth;
 mod challenge;
 mod credentials;
 mod download;
-mod handover;
+mod export;
 mod host;
 mod message;
 mod network;
@@ -25,7 +25,7 @@ use std::sync::{Arc, Mutex};
 pub use challenge::Challenge;
 pub use credentials::{Keyring, server_name};
 use host::Host;
-use push::Whereabouts;
+use push::BlobLocations;
 
 use crate::oci::image::Repository;
 use crate::support::digest::Digest;
@@ -62,7 +62,7 @@ struct Shared {
     keyring: Arc<Keyring>,
     hosts: Mutex<HashMap<String, Arc<Host>>>,
     downloads: Turns<Digest>,
-    whereabouts: Whereabouts,
+    locations: BlobLocations,
 }
 
 impl Registries {
@@ -80,7 +80,7 @@ impl Registries {
             keyring: Arc::default(),
             hosts: Mutex::default(),
             downloads: Turns::default(),
-            whereabouts: Whereabouts::default(),
+            locations: BlobLocations::default(),
         })))
     }
 

@@ -176,9 +176,9 @@ impl Network {
                 Ok(cause) => self.explain(cause.into(), label),
                 // What reading the body failed with.
                 Err(cause) if cause.get_ref().is_some_and(|inner| inner.is::<Error>()) => {
-                    Fault::Lasting(cause.into())
+                    Fault::Permanent(cause.into())
                 }
-                Err(cause) => Fault::passing(failure(&cause)),
+                Err(cause) => Fault::transient(failure(&cause)),
             },
             ureq::Error::Rustls(cause) => {
                 let opt_out = format!("--insecure-registry {}", self.registry);
@@ -191,7 +191,7 @@ impl Network {
                 failure(&format_args!("TLS failed: {cause}")).help(help).into()
             }
             ureq::Error::Timeout(_) | ureq::Error::Protocol(_) | ureq::Error::ConnectionFailed => {
-                Fault::passing(failure(&cause))
+                Fault::transient(failure(&cause))
             }
             ureq::Error::ConnectProxyFailed(_) => {
                 failure(&cause).help("check HTTPS_PROXY and NO_PROXY").into()

@@ -28,12 +28,12 @@ type Placed = (String, Digest);
 
 /// Where this process has seen blobs.
 #[derive(Default)]
-pub struct Whereabouts {
+pub struct BlobLocations {
     repositories: Mutex<HashMap<Placed, HashSet<String>>>,
     uploads: Turns<Placed>,
 }
 
-impl Whereabouts {
+impl BlobLocations {
     fn key(blob: &Blob, repository: &Repository) -> Placed {
         (repository.registry.clone(), blob.descriptor.digest)
     }
@@ -105,7 +105,7 @@ impl Registries {
     ) -> Result<()> {
         let is_foreign = |blob: &Blob| !blob.descriptor.urls.is_empty();
         let mut unsure: Vec<&Blob> = blobs
-            .filter(|blob| !is_foreign(blob) && !self.0.whereabouts.holds(blob, repository))
+            .filter(|blob| !is_foreign(blob) && !self.0.locations.holds(blob, repository))
             .collect();
         // Small blobs are the likeliest to be new, and hardly delay the largest, which come next.
         unsure.sort_by_key(|Blob { descriptor, .. }| {
@@ -123,17 +123,17 @@ impl Registries {
 
     /// Mounts a blob if the registry has it anywhere that we know of, and uploads it otherwise.
     fn place(&self, blob: &Blob, destination: &Destination) -> Result<()> {
-        let (whereabouts, repository) = (&self.0.whereabouts, destination.repository);
+        let (locations, repository) = (&self.0.locations, destination.repository);
         let own = blob.repository().filter(|own| own.registry == repository.registry);
-        let known = own.map(|own| own.path.clone()).or(whereabouts.neighbour(blob, repository));
+        let known = own.map(|own| own.path.clone()).or(locations.neighbour(blob, repository));
 
         // While the blob is nowhere, one thread uploads it and the rest wait to mount it.
-        let key = Whereabouts::key(blob, repository);
-        let mut turn = known.is_none().then(|| whereabouts.uploads.take(key.clone()));
-        if whereabouts.holds(blob, repository) {
+        let key = BlobLocations::key(blob, repository);
+        let mut turn = known.is_none().then(|| locations.uploads.take(key.clone()));
+        if locations.holds(blob, repository) {
             return Ok(());
         }
-        let known = known.or(whereabouts.neighbour(blob, repository));
+        let known = known.or(locations.neighbour(blob, repository));
         turn.take_if(|_| known.is_some());
 
         let home = (blob.descriptor.size > SMALL_BLOB).then(|| Digest::of_json(&key));
@@ -145,14 +145,14 @@ impl Registries {
         };
 
         if let Mount::Refused(session) = mount {
-            turn.get_or_insert_with(|| whereabouts.uploads.take(key.clone()));
+            turn.get_or_insert_with(|| locations.uploads.take(key.clone()));
             let will_recur = known.is_some();
             destination.upload(&blob.descriptor, session, &|| self.read(blob, will_recur))?;
             if let Some(home) = home.filter(|_| !is_at_home) {
                 self.0.store.put_record(HOMES, &home, &repository.path)?;
             }
         }
-        whereabouts.note(blob, repository);
+        locations.note(blob, repository);
         Ok(())
     }
 

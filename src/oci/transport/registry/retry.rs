@@ -1,4 +1,4 @@
-//! Trying again after faults that pass: a cut connection, a busy registry.
+//! Trying again after transient faults: a cut connection, a busy registry.
 
 use std::time::Duration;
 
@@ -15,22 +15,22 @@ const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 pub enum Fault {
     /// `wait` is what the registry asked for.
-    Passing {
+    Transient {
         cause: Error,
         wait: Option<Duration>,
     },
-    Lasting(Error),
+    Permanent(Error),
 }
 
 impl Fault {
-    pub fn passing(cause: Error) -> Self {
-        Self::Passing { cause, wait: None }
+    pub fn transient(cause: Error) -> Self {
+        Self::Transient { cause, wait: None }
     }
 }
 
 impl From<Error> for Fault {
     fn from(cause: Error) -> Self {
-        Self::Lasting(cause)
+        Self::Permanent(cause)
     }
 }
 
@@ -41,8 +41,8 @@ pub fn retry<T>(mut attempt: impl FnMut() -> Attempt<T>) -> Result<T> {
     loop {
         let (cause, asked) = match attempt() {
             Ok(done) => return Ok(done),
-            Err(Fault::Lasting(cause)) => return Err(cause),
-            Err(Fault::Passing { cause, wait }) => (cause, wait),
+            Err(Fault::Permanent(cause)) => return Err(cause),
+            Err(Fault::Transient { cause, wait }) => (cause, wait),
         };
 
         let wait = asked.unwrap_or_else(|| jittered(FIRST_WAIT * (1 << failures)));

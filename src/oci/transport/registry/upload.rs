@@ -101,7 +101,7 @@ impl<'a> Destination<'a> {
 
         // The registry has lost the session, as after a restart.
         if matches!(reply.status(), 404 | 416) {
-            return Err(Fault::passing(reply.refusal().with_kind(ErrorKind::Registry)));
+            return Err(Fault::transient(reply.into_error().with_kind(ErrorKind::Registry)));
         }
         self.host.accepted(reply, &self.access)?.discard();
         drop(request);

@@ -24,7 +24,8 @@ const ROUTINE: [&str; 2] =
 #[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Access {
     pub program: ImagePath,
-    pub fate: Fate,
+    #[serde(rename = "fate")]
+    pub kind: AccessKind,
     pub path: ImagePath,
     /// Lines for the top of the recipe.
     pub lines: Vec<String>,
@@ -32,26 +33,26 @@ pub struct Access {
 
 #[derive(Clone, Copy, Serialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(rename_all = "snake_case")]
-pub enum Fate {
+pub enum AccessKind {
     Missed,
     FromBase,
 }
 
-pub struct Judge<'a> {
+pub struct Classifier<'a> {
     stack: &'a Stack<'a>,
     layout: Layout,
     /// What the recipe leaves to the base, and what no toolbox has.
-    settled: Globs,
+    ignored: Globs,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Classifier<'a> {
     pub fn new(stack: &'a Stack) -> Result<Self> {
         let spec = &stack.label.spec;
         let runtime: Document = builtin::require_tool(RUNTIME)?.parse()?;
-        let settled = [runtime.bundle.unmoved, runtime.bundle.exclude, spec.unmoved.clone()];
-        let settled = settled.into_iter().flatten().chain(ROUTINE.map(str::to_owned));
+        let ignored = [runtime.bundle.unmoved, runtime.bundle.exclude, spec.unmoved.clone()];
+        let ignored = ignored.into_iter().flatten().chain(ROUTINE.map(str::to_owned));
         let layout = Layout::main(&spec.prefix, Arch::host());
-        Ok(Self { stack, layout, settled: Globs::with_contents(settled)? })
+        Ok(Self { stack, layout, ignored: Globs::with_contents(ignored)? })
     }
 
     /// A search tries one name in many directories. It counts once, and only if it ends in vain.
@@ -77,11 +78,16 @@ impl<'a> Judge<'a> {
     fn taken(&self, Call { program, path, .. }: &Call) -> Option<Access> {
         let (real, entry) = self.stack.whole.follow(path)?;
         let is_the_bases = entry.layer < self.stack.base_layers && entry.kind == Kind::File;
-        if !is_the_bases || !self.is_open(path) || self.settled.covers(&real) {
+        if !is_the_bases || !self.is_open(path) || self.ignored.covers(&real) {
             return None;
         }
         let lines = vec![remedy::unmoved(path)];
-        Some(Access { program: program.clone(), fate: Fate::FromBase, path: path.clone(), lines })
+        Some(Access {
+            program: program.clone(),
+            kind: AccessKind::FromBase,
+            path: path.clone(),
+            lines,
+        })
     }
 
     fn missed(&self, program: &ImagePath, tried: &[&ImagePath]) -> Option<Access> {
@@ -95,7 +101,7 @@ impl<'a> Judge<'a> {
         let include = (!has(&place)).then(|| remedy::include(&self.layout.original(&path)));
         let link = (path != place).then(|| remedy::link(&path, &place));
         let lines = include.into_iter().chain(link).collect();
-        Some(Access { program: program.clone(), fate: Fate::Missed, path, lines })
+        Some(Access { program: program.clone(), kind: AccessKind::Missed, path, lines })
     }
 
     /// A path in the prefix, without the short links that it was asked for through.
@@ -106,7 +112,7 @@ impl<'a> Judge<'a> {
 
     fn is_open(&self, path: &ImagePath) -> bool {
         let top = path.components().next().unwrap_or_default();
-        PACKAGED.iter().any(|it| it.as_bytes() == top) && !self.settled.covers(path)
+        PACKAGED.iter().any(|it| it.as_bytes() == top) && !self.ignored.covers(path)
     }
 
     fn is_bundled(&self, program: &ImagePath) -> bool {

@@ -7,10 +7,10 @@ mod calls;
 
 use std::time::Duration;
 
-pub use accesses::{Access, Fate};
+pub use accesses::{Access, AccessKind};
 
 use super::fit::Stack;
-use super::trials::{MAX_OUTPUT, seconds_for};
+use super::sandboxed::{MAX_OUTPUT, seconds_for};
 use crate::build::Builder;
 use crate::build::toolbox::{Label, Toolbox};
 use crate::oci::image::{Annotations, Image};
@@ -22,7 +22,7 @@ use crate::sandbox::spec::Process;
 use crate::support::error::{Context, ErrorKind, Result, error};
 use crate::support::platform::Arch;
 use crate::support::progress::Task;
-use accesses::Judge;
+use accesses::Classifier;
 use calls::Call;
 
 const TRACER: &str = "tracer";
@@ -46,7 +46,7 @@ pub fn trace(image: &Image, runner: &Runner, builder: &Builder) -> Result<Vec<Ac
     let tracer = tracer(builder).context(|| "building the tracer")?;
     let launcher = runner.prepare(&with_layers_of(&tracer, &image), Keep::Throwaway)?;
     let stack = Stack::read(&image, &label, runner.store())?;
-    let judge = Judge::new(&stack)?;
+    let classifier = Classifier::new(&stack)?;
 
     let _task = Task::spinner(format_args!("tracing {}", label.spec.name));
     let mut accesses = Vec::new();
@@ -55,7 +55,7 @@ pub fn trace(image: &Image, runner: &Runner, builder: &Builder) -> Result<Vec<Ac
         let timeout = Some(Duration::from_secs(seconds_for(check)));
         let mut job = Job { timeout, max_output: Some(MAX_OUTPUT), ..Job::default() };
         job.spec.process = Process::in_image(&image.config, command.cloned().collect());
-        accesses.extend(judge.accesses(&calls_of(job, &*launcher, runner)?));
+        accesses.extend(classifier.accesses(&calls_of(job, &*launcher, runner)?));
     }
     accesses.sort();
     accesses.dedup();

@@ -12,8 +12,8 @@ use tokio::sync::mpsc::unbounded_channel;
 use super::input::{check_variables, read_json};
 use super::{Addressed, Shared};
 use crate::sandbox::serve::fleet::Variables;
+use crate::sandbox::serve::http_error::HttpResult;
 use crate::sandbox::serve::kernel::Cell;
-use crate::sandbox::serve::refusal::Answer;
 use crate::support::error::error;
 
 #[derive(Deserialize)]
@@ -24,7 +24,7 @@ struct Execute {
     env_vars: Option<Variables>,
 }
 
-pub async fn execute(state: Shared, hosted: Addressed, body: Body) -> Answer {
+pub async fn execute(state: Shared, hosted: Addressed, body: Body) -> HttpResult {
     let Execute { code, context_id, language, env_vars } = read_json(body).await?;
     if context_id.is_some() {
         return Err(error!(Unsupported, "ohpack serve does not support further contexts").into());

@@ -11,14 +11,14 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::input::{MAX_REQUEST, parse_json, read_bytes};
-use crate::sandbox::serve::refusal::Answer;
+use crate::sandbox::serve::http_error::HttpResult;
 use crate::support::error::error;
 
 const MESSAGE: u8 = 0;
 const END_OF_STREAM: u8 = 2;
 
 /// Reads a request of one message.
-pub async fn read<T: DeserializeOwned>(body: Body) -> Answer<T> {
+pub async fn read<T: DeserializeOwned>(body: Body) -> HttpResult<T> {
     match read_bytes(body, MAX_REQUEST).await?.split_first_chunk() {
         Some((&[MESSAGE, a, b, c, d], json))
             if u32::from_be_bytes([a, b, c, d]) as usize == json.len() =>

@@ -21,7 +21,7 @@ use tokio::sync::mpsc;
 use super::input::{self, header, read_bytes, read_json};
 use super::{Addressed, Shared, blocking};
 use crate::sandbox::serve::files::Files;
-use crate::sandbox::serve::refusal::{Answer, Refusal};
+use crate::sandbox::serve::http_error::{HttpError, HttpResult};
 use crate::support::error::{Result, error};
 
 const MAX_FILES_IN_UPLOAD: usize = 1000;
@@ -45,12 +45,12 @@ struct Move {
     destination: String,
 }
 
-pub async fn stat(state: Shared, hosted: Addressed, request: Request) -> Answer<Json<Value>> {
+pub async fn stat(state: Shared, hosted: Addressed, request: Request) -> HttpResult<Json<Value>> {
     call(state, hosted, request, |files, at: AtPath| Ok(json!({"entry": files.stat(&at.path)?})))
         .await
 }
 
-pub async fn list(state: Shared, hosted: Addressed, request: Request) -> Answer<Json<Value>> {
+pub async fn list(state: Shared, hosted: Addressed, request: Request) -> HttpResult<Json<Value>> {
     let list = |files: &Files, at: AtPath| {
         Ok(json!({"entries": files.list(&at.path, at.depth.clamp(1, 4096))?}))
     };
@@ -61,19 +61,19 @@ pub async fn make_directory(
     state: Shared,
     hosted: Addressed,
     request: Request,
-) -> Answer<Json<Value>> {
+) -> HttpResult<Json<Value>> {
     let make = |files: &Files, at: AtPath| Ok(json!({"entry": files.make_directory(&at.path)?}));
     call(state, hosted, request, make).await
 }
 
-pub async fn rename(state: Shared, hosted: Addressed, request: Request) -> Answer<Json<Value>> {
+pub async fn rename(state: Shared, hosted: Addressed, request: Request) -> HttpResult<Json<Value>> {
     let rename = |files: &Files, Move { source, destination }| {
         Ok(json!({"entry": files.rename(&source, &destination)?}))
     };
     call(state, hosted, request, rename).await
 }
 
-pub async fn remove(state: Shared, hosted: Addressed, request: Request) -> Answer<Json<Value>> {
+pub async fn remove(state: Shared, hosted: Addressed, request: Request) -> HttpResult<Json<Value>> {
     call(state, hosted, request, |files, at: AtPath| files.remove(&at.path).map(|()| json!({})))
         .await
 }
@@ -83,7 +83,7 @@ async fn call<T: DeserializeOwned + Send + 'static>(
     hosted: Addressed,
     request: Request,
     act: fn(&Files, T) -> Result<Value>,
-) -> Answer<Json<Value>> {
+) -> HttpResult<Json<Value>> {
     let user = input::rpc_user(&state, request.headers())?;
     let arguments = read_json(request.into_body()).await?;
     Ok(Json(blocking(move || act(&Files { hosted: &hosted, user }, arguments)).await?))
@@ -93,7 +93,7 @@ pub async fn download(
     state: Shared,
     hosted: Addressed,
     query: Result<Query<Transfer>, QueryRejection>,
-) -> Answer {
+) -> HttpResult {
     let Transfer { path, username } = query?.0;
     let user = input::user(&state, username)?;
 
@@ -118,7 +118,7 @@ pub async fn upload(
     hosted: Addressed,
     query: Result<Query<Transfer>, QueryRejection>,
     request: Request,
-) -> Answer<Json<Vec<Value>>> {
+) -> HttpResult<Json<Vec<Value>>> {
     let Transfer { path, username } = query?.0;
     let user = input::user(&state, username)?;
     let most = state.settings.max_upload;
@@ -142,7 +142,7 @@ pub async fn upload(
     Ok(Json(written.await?))
 }
 
-async fn decode(headers: &HeaderMap, bytes: Bytes, most: u64) -> Answer<Bytes> {
+async fn decode(headers: &HeaderMap, bytes: Bytes, most: u64) -> HttpResult<Bytes> {
     match header(headers, "content-encoding") {
         None | Some("identity") => return Ok(bytes),
         Some("gzip") => {}
@@ -160,11 +160,11 @@ async fn decode(headers: &HeaderMap, bytes: Bytes, most: u64) -> Answer<Bytes> {
         read.map(|_| plain).map_err(|fault| error!(Usage, "the upload is not gzip: {fault}"))
     })
     .await?;
-    if plain.len() as u64 > most { Err(Refusal::too_large(most)) } else { Ok(plain.into()) }
+    if plain.len() as u64 > most { Err(HttpError::too_large(most)) } else { Ok(plain.into()) }
 }
 
 /// `path` names a lone file. Otherwise each part carries its own.
-async fn parts(request: Request, mut path: Option<String>) -> Answer<Vec<(String, Bytes)>> {
+async fn parts(request: Request, mut path: Option<String>) -> HttpResult<Vec<(String, Bytes)>> {
     let malformed = |fault: MultipartError| error!(Usage, "{}", fault.body_text());
     let form = Multipart::from_request(request, &()).await;
     let mut form = form.map_err(|rejection| error!(Usage, "{}", rejection.body_text()))?;

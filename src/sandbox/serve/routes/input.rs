@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::Shared;
 use crate::sandbox::serve::fleet::Variables;
-use crate::sandbox::serve::refusal::{Answer, Refusal};
+use crate::sandbox::serve::http_error::{HttpError, HttpResult};
 use crate::support::error::{Result, error};
 
 /// For everything but files.
@@ -22,7 +22,7 @@ pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
-pub async fn read_bytes(body: Body, most: u64) -> Answer<Bytes> {
+pub async fn read_bytes(body: Body, most: u64) -> HttpResult<Bytes> {
     let mut chunks = body.into_data_stream();
     let (mut bytes, mut length) = (Vec::new(), 0);
     while let Some(chunk) = chunks.next().await {
@@ -30,15 +30,15 @@ pub async fn read_bytes(body: Body, most: u64) -> Answer<Bytes> {
         length += chunk.len() as u64;
         match length {
             _ if length <= most => bytes.extend_from_slice(&chunk),
-            // A client hears the refusal only if it may finish sending.
+            // A client hears the error only if it may finish sending.
             _ if length <= most.saturating_add(64 << 20) => {}
             _ => break,
         }
     }
-    if length > most { Err(Refusal::too_large(most)) } else { Ok(bytes.into()) }
+    if length > most { Err(HttpError::too_large(most)) } else { Ok(bytes.into()) }
 }
 
-pub async fn read_json<T: DeserializeOwned>(body: Body) -> Answer<T> {
+pub async fn read_json<T: DeserializeOwned>(body: Body) -> HttpResult<T> {
     Ok(parse_json(&read_bytes(body, MAX_REQUEST).await?)?)
 }
 

@@ -4,7 +4,7 @@ mod code;
 pub mod connect;
 mod filesystem;
 mod input;
-mod order;
+mod new_sandbox;
 mod process;
 mod sandboxes;
 
@@ -18,7 +18,7 @@ use axum::response::Response;
 use axum::routing::{get, post};
 
 use super::fleet::Hosted;
-use super::refusal::{Answer, Refusal};
+use super::http_error::{HttpError, HttpResult};
 use super::{State, metrics};
 use crate::support::error::{ErrorKind, Result, error};
 use input::header;
@@ -68,9 +68,9 @@ pub fn router(state: Arc<State>) -> Router {
         .with_state(state)
 }
 
-async fn require_api_key(state: Shared, request: Request, next: Next) -> Answer {
+async fn require_api_key(state: Shared, request: Request, next: Next) -> HttpResult {
     if !state.api_key.is(header(request.headers(), "x-api-key")) {
-        state.stranger_rate.admit()?;
+        state.anonymous_rate.admit()?;
         let wrong = error!(Unauthorized, "the API key is missing or wrong");
         return Err(wrong.help("set E2B_API_KEY to the key that the server has").into());
     }
@@ -78,18 +78,18 @@ async fn require_api_key(state: Shared, request: Request, next: Next) -> Answer 
     Ok(next.run(request).await)
 }
 
-async fn require_token(state: Shared, mut request: Request, next: Next) -> Answer {
+async fn require_token(state: Shared, mut request: Request, next: Next) -> HttpResult {
     if request.uri().query().is_some_and(|query| query.contains("&signature=")) {
-        state.stranger_rate.admit()?;
+        state.anonymous_rate.admit()?;
         return Err(error!(Unsupported, "ohpack serve does not take signed URLs").into());
     }
 
     let headers = request.headers();
     let id = header(headers, "e2b-sandbox-id");
-    let hosted = match id.map(|id| state.fleet.get(id).map_err(|_| Refusal::gone(id))) {
+    let hosted = match id.map(|id| state.fleet.get(id).map_err(|_| HttpError::gone(id))) {
         Some(Ok(hosted)) if hosted.secret.is(header(headers, "x-access-token")) => hosted,
         found => {
-            state.stranger_rate.admit()?;
+            state.anonymous_rate.admit()?;
             found.transpose()?;
             let wrong = error!(Unauthorized, "the sandbox's access token is missing or wrong");
             return Err(wrong.help("send E2b-Sandbox-Id and X-Access-Token").into());
@@ -103,7 +103,7 @@ async fn require_token(state: Shared, mut request: Request, next: Next) -> Answe
     request.extensions_mut().insert(hosted.clone());
     let response = next.run(request).await;
     if !response.status().is_success() && hosted.is_over() {
-        return Err(Refusal::gone(&hosted.id));
+        return Err(HttpError::gone(&hosted.id));
     }
     Ok(response)
 }
@@ -116,13 +116,13 @@ async fn count_errors(state: Shared, request: Request, next: Next) -> Response {
     response
 }
 
-async fn server_metrics(state: Shared) -> Answer<String> {
-    state.stranger_rate.admit()?;
+async fn server_metrics(state: Shared) -> HttpResult<String> {
+    state.anonymous_rate.admit()?;
     Ok(metrics::render(&state.errors, state.fleet.all().len()))
 }
 
-async fn unsupported(state: Shared, method: Method, uri: Uri) -> Answer {
-    state.stranger_rate.admit()?;
+async fn unsupported(state: Shared, method: Method, uri: Uri) -> HttpResult {
+    state.anonymous_rate.admit()?;
     Err(error!(Unsupported, "ohpack serve does not support {method} {}", uri.path()).into())
 }
 

@@ -16,10 +16,10 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::input::{check_variables, check_word, header, read_json, rpc_user};
 use super::{Addressed, Shared, blocking, connect};
 use crate::sandbox::Signal;
-use crate::sandbox::serve::commands::{self, Command, Config, Launch, News};
+use crate::sandbox::serve::commands::{self, Command, Config, Event, Launch};
 use crate::sandbox::serve::fleet::Hosted;
+use crate::sandbox::serve::http_error::{self, HttpResult};
 use crate::sandbox::serve::metrics::type_name;
-use crate::sandbox::serve::refusal::{self, Answer};
 use crate::support::error::{Error, ErrorKind, Result, error};
 
 #[derive(Deserialize)]
@@ -52,7 +52,7 @@ struct Input {
     stdin: Option<String>,
 }
 
-pub async fn start(state: Shared, hosted: Addressed, headers: HeaderMap, body: Body) -> Answer {
+pub async fn start(state: Shared, hosted: Addressed, headers: HeaderMap, body: Body) -> HttpResult {
     let Start { process: config, pty, tag, stdin } = connect::read(body).await?;
     if pty.is_some() {
         return Err(error!(Unsupported, "ohpack serve does not support terminals").into());
@@ -73,11 +73,11 @@ pub async fn start(state: Shared, hosted: Addressed, headers: HeaderMap, body: B
         max_output: state.settings.max_output,
     };
     let errors = state.errors.clone();
-    let (pid, news) = blocking(move || commands::start(&hosted, launch, errors)).await?;
-    Ok(report(pid, news))
+    let (pid, events) = blocking(move || commands::start(&hosted, launch, errors)).await?;
+    Ok(report(pid, events))
 }
 
-pub async fn attach(hosted: Addressed, body: Body) -> Answer {
+pub async fn attach(hosted: Addressed, body: Body) -> HttpResult {
     let command = find(&hosted, &connect::read(body).await?)?;
     Ok(report(command.pid, command.listen()?))
 }
@@ -87,7 +87,7 @@ pub async fn list(hosted: Addressed) -> Json<Value> {
     Json(json!({"processes": Value::from_iter(hosted.commands.all().into_iter().map(describe))}))
 }
 
-pub async fn send_signal(hosted: Addressed, body: Body) -> Answer<Json<Value>> {
+pub async fn send_signal(hosted: Addressed, body: Body) -> HttpResult<Json<Value>> {
     let request: Selected = read_json(body).await?;
     let signal = match request.signal.as_str() {
         "SIGNAL_SIGKILL" => Signal::Kill,
@@ -98,7 +98,7 @@ pub async fn send_signal(hosted: Addressed, body: Body) -> Answer<Json<Value>> {
     Ok(Json(json!({})))
 }
 
-pub async fn send_input(hosted: Addressed, body: Body) -> Answer<Json<Value>> {
+pub async fn send_input(hosted: Addressed, body: Body) -> HttpResult<Json<Value>> {
     let request: Selected = read_json(body).await?;
     let command = find(&hosted, &request)?;
     let bytes = request.input.stdin.and_then(|encoded| BASE64_STANDARD.decode(encoded).ok());
@@ -108,7 +108,7 @@ pub async fn send_input(hosted: Addressed, body: Body) -> Answer<Json<Value>> {
     Ok(Json(json!({})))
 }
 
-pub async fn close_stdin(hosted: Addressed, body: Body) -> Answer<Json<Value>> {
+pub async fn close_stdin(hosted: Addressed, body: Body) -> HttpResult<Json<Value>> {
     let command = find(&hosted, &read_json(body).await?)?;
     blocking(move || {
         command.close_input();
@@ -126,12 +126,12 @@ fn find(hosted: &Hosted, request: &Selected) -> Result<Arc<Command>> {
     found.ok_or_else(|| error!(NotFound, "there is no such process"))
 }
 
-fn report(pid: u32, mut news: UnboundedReceiver<News>) -> Response {
-    let rest = stream::poll_fn(move |context| news.poll_recv(context)).map(|news| match news {
-        News::Output(stream, bytes) => {
+fn report(pid: u32, mut events: UnboundedReceiver<Event>) -> Response {
+    let rest = stream::poll_fn(move |context| events.poll_recv(context)).map(|event| match event {
+        Event::Output(stream, bytes) => {
             event(json!({"data": {stream.name(): BASE64_STANDARD.encode(bytes)}}))
         }
-        News::Ended { status, fault } => ending(status, fault.as_ref()),
+        Event::Ended { status, fault } => ending(status, fault.as_ref()),
     });
     connect::respond(stream::iter([event(json!({"start": {"pid": pid}}))]).chain(rest))
 }
@@ -145,7 +145,7 @@ fn ending(status: Option<i32>, fault: Option<&Error>) -> Vec<u8> {
             ErrorKind::NotFound => return connect::failure("unavailable", &fault.to_string()),
             // The SDK raises only if the status is not 0.
             kind => {
-                let named = format!("{}: {}", type_name(kind), refusal::message(fault));
+                let named = format!("{}: {}", type_name(kind), http_error::message(fault));
                 (if code == 0 { -1 } else { code }, Some(named))
             }
         },

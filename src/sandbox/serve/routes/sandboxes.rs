@@ -16,11 +16,11 @@ use serde_json::{Value, json};
 use url::form_urlencoded;
 
 use super::input::{header, read_json};
-use super::order::{NewSandbox, lifetime};
+use super::new_sandbox::{NewSandbox, lifetime};
 use super::{Shared, blocking};
 use crate::sandbox::Network;
 use crate::sandbox::serve::fleet::Hosted;
-use crate::sandbox::serve::refusal::Answer;
+use crate::sandbox::serve::http_error::HttpResult;
 use crate::support::error::{Result, error};
 use crate::support::text::unescape_url;
 use crate::support::workers::lock;
@@ -53,23 +53,23 @@ pub struct Interval {
     end: Option<i64>,
 }
 
-pub async fn create(state: Shared, headers: HeaderMap, body: Body) -> Answer {
-    let mut order = read_json::<NewSandbox>(body).await?.check(&state.settings)?;
-    order.idempotency_key = header(&headers, "idempotency-key").map(str::to_owned);
+pub async fn create(state: Shared, headers: HeaderMap, body: Body) -> HttpResult {
+    let mut options = read_json::<NewSandbox>(body).await?.check(&state.settings)?;
+    options.idempotency_key = header(&headers, "idempotency-key").map(str::to_owned);
 
     let hosted = blocking(move || {
-        let ready = state.templates.ready(&order.template)?;
-        state.fleet.create(order, &ready, state.settings.requests_per_second)
+        let ready = state.templates.ready(&options.template)?;
+        state.fleet.create(options, &ready, state.settings.requests_per_second)
     });
     Ok((StatusCode::CREATED, Json(with_token(&*hosted.await?))).into_response())
 }
 
-pub async fn info(state: Shared, id: Path<String>) -> Answer<Json<Value>> {
+pub async fn info(state: Shared, id: Path<String>) -> HttpResult<Json<Value>> {
     Ok(Json(with_token(&*state.fleet.get(&id)?)))
 }
 
 /// Connecting never shortens a sandbox's life.
-pub async fn connect(state: Shared, id: Path<String>, body: Body) -> Answer<Json<Value>> {
+pub async fn connect(state: Shared, id: Path<String>, body: Body) -> HttpResult<Json<Value>> {
     let Timeout { timeout } = read_json(body).await?;
     let hosted = state.fleet.get(&id)?;
     let wanted = timeout.map(lifetime).transpose()?;
@@ -79,19 +79,19 @@ pub async fn connect(state: Shared, id: Path<String>, body: Body) -> Answer<Json
     Ok(Json(with_token(&hosted)))
 }
 
-pub async fn set_timeout(state: Shared, id: Path<String>, body: Body) -> Answer<StatusCode> {
+pub async fn set_timeout(state: Shared, id: Path<String>, body: Body) -> HttpResult<StatusCode> {
     let Timeout { timeout } = read_json(body).await?;
     let seconds = timeout.ok_or_else(|| error!(Usage, "the request has no `timeout`"))?;
     state.fleet.get(&id)?.live_for(lifetime(seconds)?);
     Ok(StatusCode::NO_CONTENT)
 }
 
-pub async fn kill(state: Shared, id: Path<String>) -> Answer<StatusCode> {
+pub async fn kill(state: Shared, id: Path<String>) -> HttpResult<StatusCode> {
     blocking(move || state.fleet.kill(&id)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-pub async fn list(state: Shared, filter: Result<Query<Filter>, QueryRejection>) -> Answer {
+pub async fn list(state: Shared, filter: Result<Query<Filter>, QueryRejection>) -> HttpResult {
     let filter = filter?.0;
     let mut found = filter.select(state.fleet.all())?;
     let ascending = filter.order.as_deref() == Some("asc");
@@ -124,11 +124,11 @@ impl Filter {
             pairs.map(|(k, v)| (unescape_url(&k), unescape_url(&v))).collect();
 
         all.retain(|hosted| {
-            let Hosted { order, started, .. } = &**hosted;
+            let Hosted { options, started, .. } = &**hosted;
             wants_running
-                && self.template.as_ref().is_none_or(|template| *template == order.template)
+                && self.template.as_ref().is_none_or(|template| *template == options.template)
                 && after.is_none_or(|after| *started >= after)
-                && metadata.iter().all(|(key, value)| order.metadata.get(key) == Some(value))
+                && metadata.iter().all(|(key, value)| options.metadata.get(key) == Some(value))
         });
         Ok(all)
     }
@@ -139,7 +139,7 @@ pub async fn metrics(
     state: Shared,
     id: Path<String>,
     interval: Result<Query<Interval>, QueryRejection>,
-) -> Answer<Json<Vec<Value>>> {
+) -> HttpResult<Json<Vec<Value>>> {
     let Interval { start, end } = interval?.0;
     let hosted = state.fleet.get(&id)?;
     let now = Timestamp::now();
@@ -162,7 +162,7 @@ pub async fn metrics(
             "cpuCount": cpu_count(&hosted),
             "cpuUsedPct": (share * 100.0).min(100.0),
             "memUsed": usage.memory.unwrap_or(0),
-            "memTotal": hosted.order.limits.memory_bytes().unwrap_or(0),
+            "memTotal": hosted.options.limits.memory_bytes().unwrap_or(0),
             "memCache": usage.page_cache.unwrap_or(0),
             "diskUsed": used,
             "diskTotal": used + free_disk(&state)?,
@@ -177,11 +177,11 @@ fn free_disk(state: &Shared) -> Result<u64> {
 }
 
 fn describe(hosted: &Hosted) -> Value {
-    let order = &hosted.order;
+    let options = &hosted.options;
     json!({
         "sandboxID": hosted.id,
-        "templateID": order.template,
-        "alias": order.template,
+        "templateID": options.template,
+        "alias": options.template,
         "clientID": "ohpack",
         "envdVersion": ENVD_VERSION,
         "state": "running",
@@ -190,10 +190,10 @@ fn describe(hosted: &Hosted) -> Value {
         "expiresAt": null,
         "pausedRetentionSeconds": null,
         "cpuCount": cpu_count(hosted),
-        "memoryMB": order.limits.memory_mb.unwrap_or(0),
+        "memoryMB": options.limits.memory_mb.unwrap_or(0),
         "diskSizeMB": 0,
-        "allowInternetAccess": order.network != Network::None,
-        "metadata": order.metadata,
+        "allowInternetAccess": options.network != Network::None,
+        "metadata": options.metadata,
     })
 }
 
@@ -205,5 +205,5 @@ fn with_token(hosted: &Hosted) -> Value {
 
 fn cpu_count(hosted: &Hosted) -> usize {
     let of_host = || std::thread::available_parallelism().map_or(1, usize::from);
-    hosted.order.limits.cpus.map_or_else(of_host, |cpus| cpus.ceil() as usize)
+    hosted.options.limits.cpus.map_or_else(of_host, |cpus| cpus.ceil() as usize)
 }

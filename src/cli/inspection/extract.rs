@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Context, Subject, image_path};
+use super::{Context, ImageArgs, image_path};
 use crate::oci::layer::Extracted;
 use crate::oci::transport::Transports;
 use crate::support::error::Result;
@@ -17,7 +17,7 @@ const EXAMPLES: &str = "Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    subject: Subject,
+    image: ImageArgs,
     /// A new or empty directory
     #[arg(value_name = "DIR")]
     destination: PathBuf,
@@ -31,8 +31,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context, transports: &Transports) -> Result<()> {
-        let surveyed = self.subject.survey(transports)?.up_to(self.layer)?;
-        let extracted = surveyed.extract(&self.paths, &self.destination)?;
+        let scanned = self.image.scan(transports)?.up_to(self.layer)?;
+        let extracted = scanned.extract(&self.paths, &self.destination)?;
 
         let Extracted { entries, bytes, devices_left_out, attributes_left_out } = extracted;
         if devices_left_out > 0 {

@@ -7,16 +7,16 @@ use axum::response::{IntoResponse, Response};
 
 use crate::support::error::{Error, ErrorKind, error};
 
-pub type Answer<T = Response> = Result<T, Refusal>;
+pub type HttpResult<T = Response> = Result<T, HttpError>;
 
 const RETRY_SECONDS: u32 = 1;
 
-pub struct Refusal {
+pub struct HttpError {
     status: StatusCode,
     error: Error,
 }
 
-impl Refusal {
+impl HttpError {
     /// The SDK recognises a sandbox that has ended by this status and these words.
     pub fn gone(id: &str) -> Self {
         Self { status: StatusCode::BAD_GATEWAY, error: sandbox_not_found(id) }
@@ -41,7 +41,7 @@ pub fn message(error: &Error) -> String {
     }
 }
 
-impl From<Error> for Refusal {
+impl From<Error> for HttpError {
     fn from(error: Error) -> Self {
         let status = match error.kind() {
             ErrorKind::Usage | ErrorKind::StartFailed => StatusCode::BAD_REQUEST,
@@ -57,13 +57,13 @@ impl From<Error> for Refusal {
     }
 }
 
-impl From<QueryRejection> for Refusal {
+impl From<QueryRejection> for HttpError {
     fn from(rejection: QueryRejection) -> Self {
         error!(Usage, "{}", rejection.body_text()).into()
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let mut body = self.error.to_json();
         body["code"] = self.status.as_u16().into();

@@ -1,4 +1,4 @@
-//! Commands that look inside images.
+//! Commands that inspect images.
 
 mod cat;
 mod diff;
@@ -17,7 +17,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Context;
-use crate::inspect::Surveyed;
+use crate::inspect::ScannedImage;
 use crate::oci::image::Image;
 use crate::oci::transport::{ImageRef, Transports};
 use crate::support::error::{Error, Result};
@@ -61,30 +61,30 @@ impl Command {
 
 /// Prints a report that may end in a failure. As JSON the two are one object, and a closed pipe
 /// does not turn the failure into a success.
-fn conclude(
+fn print_report(
     context: &Context,
     report: &impl Serialize,
     failure: Option<Error>,
     plain: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<ExitCode> {
     #[derive(Serialize)]
-    struct Concluded<'a, T> {
+    struct WithFailure<'a, T> {
         #[serde(flatten)]
         report: &'a T,
         #[serde(flatten)]
         failure: Option<Value>,
     }
 
-    let concluded = Concluded { report, failure: failure.as_ref().map(Error::to_json) };
-    let printed = context.print(&concluded, plain);
+    let whole = WithFailure { report, failure: failure.as_ref().map(Error::to_json) };
+    let printed = context.print(&whole, plain);
     let Some(failure) = failure else { return printed.map(|()| ExitCode::SUCCESS) };
     progress::print(&format!("error: {}", failure.describe()));
     Ok(ExitCode::FAILURE)
 }
 
-/// The image that a command looks at.
+/// The image that a command reads.
 #[derive(clap::Args)]
-pub struct Subject {
+pub struct ImageArgs {
     /// NAME[:TAG], oci:DIR[:TAG], oci-archive:FILE, docker-archive:FILE[:TAG], docker-daemon:NAME,
     /// rootfs:DIR, or a path
     #[arg(value_name = "REF")]
@@ -94,7 +94,7 @@ pub struct Subject {
     platform: Option<Platform>,
 }
 
-impl Subject {
+impl ImageArgs {
     fn reference(&self) -> Result<ImageRef> {
         self.reference.parse()
     }
@@ -103,8 +103,8 @@ impl Subject {
         transports.image(&self.reference()?, self.platform.as_ref())
     }
 
-    fn survey(&self, transports: &Transports) -> Result<Surveyed> {
-        Surveyed::new(self.image(transports)?, &transports.store)
+    fn scan(&self, transports: &Transports) -> Result<ScannedImage> {
+        ScannedImage::new(self.image(transports)?, &transports.store)
     }
 }
 

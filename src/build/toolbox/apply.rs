@@ -1,4 +1,4 @@
-//! Laying a toolbox over a base, and taking one off again.
+//! Applying a toolbox to a base, and removing one again.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ use crate::support::tree::{Origin, Tree};
 /// The deepest stack that Docker runs.
 const MAX_LAYERS: usize = 125;
 
-pub struct Laid {
+pub struct Applied {
     pub image: Image,
     /// What was done to fit this base.
     pub notes: Vec<String>,
@@ -26,7 +26,7 @@ pub struct Laid {
     pub written: Vec<Digest>,
 }
 
-struct Ours {
+struct NewLayer {
     name: String,
     role: Role,
     layer: Layer,
@@ -36,14 +36,14 @@ struct Ours {
 /// What goes outside the prefix on one base.
 #[derive(Default)]
 struct Fitting {
-    layers: Vec<Ours>,
+    layers: Vec<NewLayer>,
     notes: Vec<String>,
     redirected: BTreeMap<ImagePath, ImagePath>,
 }
 
 impl Toolbox {
     /// The base with this toolbox on top, in place of any that it had.
-    pub fn lay_over(&self, base: &Image, writer: &LayerWriter) -> Result<Laid> {
+    pub fn apply_to(&self, base: &Image, writer: &LayerWriter) -> Result<Applied> {
         let platform = base.platform();
         if platform.arch() != Some(self.arch) {
             let ours = self.arch.platform();
@@ -55,7 +55,7 @@ impl Toolbox {
         let on_scratch = older.as_ref().map_or(base.layers.is_empty(), |it| it.on_scratch);
         let buried = older.as_ref().and_then(|older| buried_warning(older, base));
 
-        let base = older.map_or_else(|| base.clone(), |older| take_off(&older, base));
+        let base = older.map_or_else(|| base.clone(), |older| without_toolbox(&older, base));
         let Fitting { layers: fitted, mut notes, redirected } =
             self.fit_to(&base, on_scratch, writer)?;
         let room = MAX_LAYERS.saturating_sub(base.layers.len() + fitted.len());
@@ -66,7 +66,7 @@ impl Toolbox {
         let (replaced, mut warnings) = configure::apply(&self.spec, &mut config);
         warnings.extend(buried);
         warnings.extend(self.unknown_user_warning().filter(|_| base.layers.is_empty()));
-        let layers = ours.iter().map(Ours::labelled).collect();
+        let layers = ours.iter().map(NewLayer::labelled).collect();
         let spec = self.spec.clone();
         let label =
             Label { version: LABEL_VERSION, spec, layers, replaced, redirected, on_scratch };
@@ -76,7 +76,7 @@ impl Toolbox {
         let written = ours.iter().filter(|it| !it.cached).map(|it| it.layer.digest()).collect();
         let layers = base.layers.into_iter().chain(ours.into_iter().map(|ours| ours.layer));
         let image = Image::assemble(config, layers.collect(), Annotations::new());
-        Ok(Laid { image, notes, warnings, written })
+        Ok(Applied { image, notes, warnings, written })
     }
 
     fn unknown_user_warning(&self) -> Option<String> {
@@ -102,13 +102,13 @@ impl Toolbox {
         let fit = fit::compute(&self.spec, due, base, &merged, on_scratch, &writer.store)?;
         fitting.notes = fit.notes;
         if !fit.tree.is_empty() {
-            let ours = Ours::write("fit", Role::Fit, &fit.tree, None, writer)?;
+            let ours = NewLayer::write("fit", Role::Fit, &fit.tree, None, writer)?;
             merged.apply(&ours.layer.listing(&writer.store)?);
             fitting.layers.push(ours);
         }
         if !self.outside.is_empty() {
             let (tree, redirected) = outside::place(&self.outside, &merged, &fit.owned)?;
-            fitting.layers.push(Ours::write("outside", Role::Outside, &tree, None, writer)?);
+            fitting.layers.push(NewLayer::write("outside", Role::Outside, &tree, None, writer)?);
             fitting.redirected = redirected;
         }
         Ok(fitting)
@@ -120,12 +120,12 @@ impl Toolbox {
         room: usize,
         writer: &LayerWriter,
         notes: &mut Vec<String>,
-    ) -> Result<Vec<Ours>> {
+    ) -> Result<Vec<NewLayer>> {
         let role = Role::Prefix;
         if self.layers.len() <= room {
             let layers = self.layers.iter().cloned();
             return Ok(layers
-                .map(|it| Ours { name: it.name, role, layer: it.layer, cached: true })
+                .map(|it| NewLayer { name: it.name, role, layer: it.layer, cached: true })
                 .collect());
         }
         if room == 0 {
@@ -143,14 +143,14 @@ impl Toolbox {
             tree.insert(path, entry)?;
         }
         notes.push(format!("merged the toolbox into one layer, to stay within {MAX_LAYERS}"));
-        Ok(vec![Ours::write("toolbox", role, &tree, Some(&self.spec.prefix), writer)?])
+        Ok(vec![NewLayer::write("toolbox", role, &tree, Some(&self.spec.prefix), writer)?])
     }
 
     fn extend_history(
         &self,
         config: &mut Config,
         base_layers: usize,
-        ours: &[Ours],
+        ours: &[NewLayer],
         time: u64,
     ) -> Result<()> {
         let created = i64::try_from(time).ok().and_then(|at| jiff::Timestamp::from_second(at).ok());
@@ -161,7 +161,7 @@ impl Toolbox {
             .to_string();
 
         let mut history = config.history(base_layers);
-        history.extend(ours.iter().map(|Ours { name, .. }| {
+        history.extend(ours.iter().map(|NewLayer { name, .. }| {
             json!({"created": created, "created_by": format!("ohpack {}: {name}", self.spec.name)})
         }));
         config.set("history", history);
@@ -170,7 +170,7 @@ impl Toolbox {
     }
 }
 
-impl Ours {
+impl NewLayer {
     fn write(
         name: &str,
         role: Role,
@@ -210,7 +210,7 @@ fn buried_warning(older: &Label, image: &Image) -> Option<String> {
 }
 
 /// The image without its toolbox. Layers and settings that were added after it stay.
-fn take_off(label: &Label, image: &Image) -> Image {
+fn without_toolbox(label: &Label, image: &Image) -> Image {
     let mut layers = image.layers.clone();
     let mut history = image.config.history(layers.len());
 

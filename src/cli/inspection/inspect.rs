@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::{Context, Subject, conclude};
+use super::{Context, ImageArgs, print_report};
 use crate::inspect::report::{self, html};
 use crate::inspect::results::Results;
 use crate::inspect::summary::Summary;
@@ -23,7 +23,7 @@ const EXAMPLES: &str = "Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    subject: Subject,
+    image: ImageArgs,
     /// Browse the layers and files in the terminal
     #[arg(long, conflicts_with_all = ["html", "max_size", "min_efficiency"])]
     tui: bool,
@@ -46,22 +46,22 @@ impl Args {
         if self.tui && context.json {
             return Err(error!(Usage, "--tui has no JSON form").help("leave out one of the two"));
         }
-        if let Some(results) = Results::recognise(Path::new(&self.subject.reference))? {
+        if let Some(results) = Results::recognise(Path::new(&self.image.reference))? {
             return self.show_results(context, &results);
         }
 
-        let reference = self.subject.reference()?.to_string();
+        let reference = self.image.reference()?.to_string();
         if self.tui {
-            tui::browse(reference, self.subject.image(transports)?, transports.store.clone())?;
+            tui::browse(reference, self.image.image(transports)?, transports.store.clone())?;
             return Ok(ExitCode::SUCCESS);
         }
 
-        let surveyed = self.subject.survey(transports)?;
-        let summary = Summary::of(&surveyed, reference, self.top)?;
-        self.write_page(|| html::of_image(&surveyed, &summary))?;
+        let scanned = self.image.scan(transports)?;
+        let summary = Summary::of(&scanned, reference, self.top)?;
+        self.write_page(|| html::of_image(&scanned, &summary))?;
 
         let breach = summary.breach(self.max_size, self.min_efficiency);
-        conclude(context, &summary, breach, |out| report::summary::write(out, &summary))
+        print_report(context, &summary, breach, |out| report::summary::write(out, &summary))
     }
 
     fn show_results(&self, context: &Context, results: &Results) -> Result<ExitCode> {
@@ -70,7 +70,7 @@ impl Args {
                 .help("results take only --html and --json"));
         }
         self.write_page(|| html::of_results(results))?;
-        conclude(context, results, None, |out| report::findings::results(out, results))
+        print_report(context, results, None, |out| report::findings::results(out, results))
     }
 
     fn write_page(&self, page: impl FnOnce() -> String) -> Result<()> {

@@ -23,7 +23,7 @@ const FINDINGS: &str = "findings-1";
 /// The largest package database or record that is read into memory.
 pub const MAX_DOCUMENT: u64 = 64 << 20;
 
-pub struct Survey {
+pub struct LayerScan {
     pub listing: Listing,
     pub findings: Findings,
 }
@@ -37,7 +37,7 @@ pub struct Findings {
     pub records: BTreeMap<usize, String>,
 }
 
-impl Survey {
+impl LayerScan {
     fn of(layer: &Layer, store: &Store, on_read: &(dyn Fn(u64) + Sync)) -> Result<Self> {
         let key = layer.digest();
         if let (Some(listing), Some(findings)) =
@@ -97,27 +97,27 @@ fn digest_of(contents: &mut dyn Read, buffer: &mut [u8]) -> io::Result<Digest> {
 }
 
 /// An image whose layers have all been read.
-pub struct Surveyed {
+pub struct ScannedImage {
     pub image: Image,
-    pub layers: Vec<Survey>,
+    pub layers: Vec<LayerScan>,
     pub merged: Merged,
     records: OnceLock<Records>,
 }
 
-impl Surveyed {
+impl ScannedImage {
     pub fn new(image: Image, store: &Store) -> Result<Self> {
         Self::watched(image, store, &|_| ())
     }
 
     /// `on_read` hears of every number of compressed bytes that has been dealt with.
     pub fn watched(image: Image, store: &Store, on_read: &(dyn Fn(u64) + Sync)) -> Result<Self> {
-        let surveys = image.layers.par_iter().map(|layer| Survey::of(layer, store, on_read));
-        let layers: Vec<Survey> = surveys.collect::<Result<_>>()?;
+        let scans = image.layers.par_iter().map(|layer| LayerScan::of(layer, store, on_read));
+        let layers: Vec<LayerScan> = scans.collect::<Result<_>>()?;
 
-        let mut surveyed =
+        let mut scanned =
             Self { image, layers, merged: Merged::default(), records: OnceLock::new() };
-        surveyed.merged = surveyed.stack(surveyed.layers.len());
-        Ok(surveyed)
+        scanned.merged = scanned.stack(scanned.layers.len());
+        Ok(scanned)
     }
 
     /// What the lowest `count` layers add up to.
@@ -128,7 +128,7 @@ impl Surveyed {
     }
 
     /// Checks a layer's number that a user gave.
-    pub fn layer(&self, number: usize) -> Result<&Survey> {
+    pub fn layer(&self, number: usize) -> Result<&LayerScan> {
         self.layers.get(number).ok_or_else(|| {
             let count = self.layers.len();
             error!(NotFound, "there is no layer {number}: the image has {count}, counted from 0")

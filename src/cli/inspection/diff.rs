@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use super::{Context, conclude};
-use crate::inspect::Surveyed;
+use super::{Context, print_report};
+use crate::inspect::ScannedImage;
 use crate::inspect::diff::Diff;
 use crate::inspect::report;
 use crate::oci::transport::Transports;
@@ -47,8 +47,8 @@ impl Args {
         let ((before, old), (after, new)) = (open(&self.before)?, open(&self.after)?);
 
         // One after the other, so that a layer of both is read once.
-        let before = Surveyed::new(before, &transports.store)?;
-        let after = Surveyed::new(after, &transports.store)?;
+        let before = ScannedImage::new(before, &transports.store)?;
+        let after = ScannedImage::new(after, &transports.store)?;
         let mut diff = Diff::between(&before, &after, self.times)?;
         if diff.identical && self.platform.is_none() {
             diff.compare_indexes(&old, &new);
@@ -56,6 +56,6 @@ impl Args {
 
         let failure =
             (self.exit_code && !diff.identical).then(|| error!(Check, "the images differ"));
-        conclude(context, &diff, failure, |out| report::diff::write(out, &diff, self.all))
+        print_report(context, &diff, failure, |out| report::diff::write(out, &diff, self.all))
     }
 }

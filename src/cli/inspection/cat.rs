@@ -5,7 +5,7 @@ use std::io;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use super::{Context, Subject, image_path};
+use super::{Context, ImageArgs, image_path};
 use crate::cli::context;
 use crate::oci::transport::Transports;
 use crate::support::error::Result;
@@ -19,7 +19,7 @@ const EXAMPLES: &str = "Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    subject: Subject,
+    image: ImageArgs,
     /// A file in the image; symlinks are followed inside it
     #[arg(value_parser = image_path())]
     path: ImagePath,
@@ -30,15 +30,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context, transports: &Transports) -> Result<()> {
-        let surveyed = self.subject.survey(transports)?.up_to(self.layer)?;
-        let (path, entry) = surveyed.file(&self.path)?;
+        let scanned = self.image.scan(transports)?.up_to(self.layer)?;
+        let (path, entry) = scanned.file(&self.path)?;
         if !context.json {
-            return surveyed
-                .read(entry, |file| context::print(|out| io::copy(file, out).map(drop)));
+            return scanned.read(entry, |file| context::print(|out| io::copy(file, out).map(drop)));
         }
 
         let mut bytes = Vec::new();
-        surveyed.read(entry, |file| Ok(file.read_to_end(&mut bytes)?))?;
+        scanned.read(entry, |file| Ok(file.read_to_end(&mut bytes)?))?;
         let (encoding, content) = match String::from_utf8(bytes) {
             Ok(text) => ("utf-8", text),
             Err(binary) => ("base64", BASE64_STANDARD.encode(binary.as_bytes())),
@@ -46,7 +45,7 @@ impl Args {
         context::print_json(&json!({
             "path": path,
             "size": entry.size,
-            "digest": surveyed.digest(entry),
+            "digest": scanned.digest(entry),
             "encoding": encoding,
             "content": content,
         }))

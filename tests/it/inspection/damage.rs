@@ -76,7 +76,7 @@ fn an_archive_that_is_cut_short_names_the_member() {
 }
 
 #[test]
-fn damage_after_a_first_look_is_still_found() {
+fn damage_after_a_first_read_is_still_found() {
     let plain = tar().file("big", "right").finish();
     let mut image = Image::of(&[tar()]);
     let media_type = "application/vnd.oci.image.layer.v1.tar";

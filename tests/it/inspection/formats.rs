@@ -87,7 +87,7 @@ fn an_image_in_docker_has_the_files_that_were_loaded() {
     require!("docker");
     let case = Case::new();
     let image = Image::of(&[tar().file("a", "1").file("b", "2"), tar().file(".wh.a", "")]);
-    let name = format!("ohpack-test-look:{}", std::process::id());
+    let name = format!("ohpack-test-inspect:{}", std::process::id());
     case.write("image.tar", image.as_docker_archive(&name));
 
     let script = format!(

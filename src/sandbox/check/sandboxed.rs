@@ -24,14 +24,14 @@ const ANSWER: &str = "ohpack-42";
 const QUOTED_LINES: usize = 5;
 const QUOTED_CHARACTERS: usize = 200;
 
-pub struct Trials<'a> {
+pub struct SandboxedChecks<'a> {
     pub config: &'a Config,
     pub spec: &'a Spec,
     /// Or why this machine cannot run the image.
     pub launcher: Result<Box<dyn Launcher>>,
 }
 
-impl Trials<'_> {
+impl SandboxedChecks<'_> {
     /// Whether a command that is given to the image gets past an entrypoint of the base's.
     pub fn entrypoint(&self, files: &Merged) -> Result<Verdict> {
         let entrypoint = self.config.entrypoint();
@@ -69,7 +69,7 @@ impl Trials<'_> {
             Err(reason) => ((Status::Skip, reason.to_string()), 0),
             Ok(launcher) => {
                 let outcome = self.run(&**launcher, check.run.clone(), seconds_for(check))?;
-                (judge(&outcome, check.expect.as_deref()), outcome.duration_ms)
+                (evaluate(&outcome, check.expect.as_deref()), outcome.duration_ms)
             }
         };
         Ok(Finding { group: Group::Check, name, status, detail, duration_ms })
@@ -97,7 +97,7 @@ pub fn seconds_for(check: &Check) -> u64 {
     check.timeout.unwrap_or(CHECK_SECONDS)
 }
 
-fn judge(outcome: &Outcome, expect: Option<&str>) -> Verdict {
+fn evaluate(outcome: &Outcome, expect: Option<&str>) -> Verdict {
     let output = format!("{}\n{}", outcome.stdout, outcome.stderr);
     let lines: Vec<&str> = output.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     let shorten = |line: &&str| line.chars().take(QUOTED_CHARACTERS).collect::<String>();

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::input::check_variables;
 use crate::sandbox::serve::Settings;
-use crate::sandbox::serve::fleet::{Order, Variables};
+use crate::sandbox::serve::fleet::{SandboxOptions, Variables};
 use crate::sandbox::{Limits, Network};
 use crate::support::error::{Result, error};
 
@@ -37,7 +37,7 @@ pub struct NewSandbox {
 }
 
 impl NewSandbox {
-    pub fn check(self, settings: &Settings) -> Result<Order> {
+    pub fn check(self, settings: &Settings) -> Result<SandboxOptions> {
         if let Some((option, _)) = self.others.iter().find(|(_, value)| asks_for_something(value)) {
             return Err(error!(Unsupported, "ohpack serve does not support `{option}`"));
         }
@@ -60,7 +60,7 @@ impl NewSandbox {
             }
             (_, offered) => offered,
         };
-        Ok(Order {
+        Ok(SandboxOptions {
             template: self.template,
             lifetime: lifetime(self.timeout.unwrap_or(DEFAULT_SECONDS))?,
             limits,

@@ -2,9 +2,9 @@
 
 use std::process::ExitCode;
 
-use super::{Context, Subject, conclude};
+use super::{Context, ImageArgs, print_report};
 use crate::inspect::report;
-use crate::inspect::verify::Verdict;
+use crate::inspect::verify::Verification;
 use crate::oci::transport::Transports;
 use crate::support::error::Result;
 use crate::support::store::Store;
@@ -18,7 +18,7 @@ const EXAMPLES: &str = "Examples:
 #[command(mut_arg("platform", |arg| arg.help("Check one image of an index [default: all]")))]
 pub struct Args {
     #[command(flatten)]
-    subject: Subject,
+    image: ImageArgs,
 }
 
 impl Args {
@@ -28,10 +28,11 @@ impl Args {
         let afresh = context.transports_over(Store::at(scratch.path())?)?;
         let transports = if context.offline { transports } else { &afresh };
 
-        let opened = transports.open(&self.subject.reference()?)?;
-        let verdict = Verdict::of(&opened, self.subject.platform.as_ref(), &transports.store)?;
-        conclude(context, &verdict, verdict.failure(), |out| {
-            report::findings::verdict(out, &verdict)
+        let opened = transports.open(&self.image.reference()?)?;
+        let verification =
+            Verification::of(&opened, self.image.platform.as_ref(), &transports.store)?;
+        print_report(context, &verification, verification.failure(), |out| {
+            report::findings::verification(out, &verification)
         })
     }
 }

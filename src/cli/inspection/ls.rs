@@ -1,6 +1,6 @@
 //! `ohpack ls`
 
-use super::{Context, Subject, image_path};
+use super::{Context, ImageArgs, image_path};
 use crate::inspect::report::listing::{self, Form};
 use crate::oci::transport::Transports;
 use crate::support::error::Result;
@@ -15,7 +15,7 @@ const EXAMPLES: &str = "Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    subject: Subject,
+    image: ImageArgs,
     /// A directory or file in the image
     #[arg(default_value = "/", value_parser = image_path())]
     path: ImagePath,
@@ -35,8 +35,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context, transports: &Transports) -> Result<()> {
-        let surveyed = self.subject.survey(transports)?;
-        let listed = surveyed.list(&self.path, self.layer, self.recursive || self.tree)?;
+        let scanned = self.image.scan(transports)?;
+        let listed = scanned.list(&self.path, self.layer, self.recursive || self.tree)?;
 
         let form = match (self.tree, self.recursive) {
             (true, _) => Form::Tree,

@@ -110,7 +110,7 @@ fn each_layer_names_its_step_and_the_packages_that_it_brought() {
 }
 
 #[test]
-fn a_second_look_reads_no_layer() {
+fn a_second_inspection_reads_no_layer() {
     let case = case_with(&wasteful());
     let first = case.ohpack("inspect image --json").json();
     for digest in column(&first["layers"], "digest").as_array().unwrap() {

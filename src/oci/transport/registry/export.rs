@@ -16,7 +16,7 @@ use crate::support::staging::StagedDir;
 use crate::support::text;
 
 /// Its files last as long as it does.
-pub struct Handover {
+pub struct ExportedAccess {
     /// For `DOCKER_CONFIG`, if we have a login.
     pub docker_config: Option<PathBuf>,
     /// The private certificate authorities, if there are any.
@@ -26,7 +26,7 @@ pub struct Handover {
 }
 
 impl Registries {
-    pub fn hand_over(&self, repository: &Repository) -> Result<Handover> {
+    pub fn export_access(&self, repository: &Repository) -> Result<ExportedAccess> {
         let directory = self.0.store.scratch()?;
         fs_err::set_permissions(directory.path(), std::fs::Permissions::from_mode(0o700))?;
 
@@ -48,7 +48,7 @@ impl Registries {
             authorities.iter().map(|it| text::read(it)).collect::<Result<_>>()?;
         fs_err::write(directory.join("ca.pem"), pems.join("\n"))?;
 
-        Ok(Handover {
+        Ok(ExportedAccess {
             docker_config: login.map(|_| directory.path().to_owned()),
             ca_file: (!pems.is_empty()).then(|| directory.join("ca.pem")),
             insecure: network.insecure,

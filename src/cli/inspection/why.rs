@@ -1,6 +1,6 @@
 //! `ohpack why`
 
-use super::{Context, Subject, image_path};
+use super::{Context, ImageArgs, image_path};
 use crate::inspect::report;
 use crate::inspect::why::Why;
 use crate::oci::transport::Transports;
@@ -15,7 +15,7 @@ const EXAMPLES: &str = "Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    subject: Subject,
+    image: ImageArgs,
     /// A path in the image, or a name that only one file has
     #[arg(value_parser = image_path())]
     path: ImagePath,
@@ -23,7 +23,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context, transports: &Transports) -> Result<()> {
-        let why = Why::of(&self.subject.survey(transports)?, &self.path)?;
+        let why = Why::of(&self.image.scan(transports)?, &self.path)?;
         context.print(&why, |out| report::findings::why(out, &why))
     }
 }
