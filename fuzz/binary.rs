@@ -14,7 +14,7 @@ use crate::sandbox::serve::connect;
 use crate::source::apt::deb::Unpacked;
 use crate::support::error::error;
 use crate::support::platform::Arch;
-use crate::support::store::Store;
+use crate::support::store::{Store, UnpackLimits};
 use crate::support::tree::{Origin, Patch, WHITEOUT};
 
 const TAR_RECORD: usize = 512;
@@ -34,13 +34,17 @@ pub const CONNECT: Target = Target {
     seeds: || vec![connect::message(&json!({"process": {"cmd": "é", "args": [1.5, null]}}))],
 };
 
+/// Low, so that an input that expands without end costs little time.
+const LIMITS: UnpackLimits = UnpackLimits { entries: None, bytes: Some(10_000_000) };
+
 /// However entries link, hide and replace each other, extraction can rely on the merged tree.
 pub const LAYER: Target = Target {
     name: "layer",
     run: |bytes| {
         let mut listing = Listing::default();
-        let tar = Allowance::expansion(0)?.meter(decompress(std::io::Cursor::new(mended(bytes)))?);
-        read_entries_of_blob(tar, 0, |listed, _| {
+        let tar = Allowance::expansion(0, LIMITS)
+            .meter(decompress(std::io::Cursor::new(repaired(bytes)))?);
+        read_entries_of_blob(tar, 0, LIMITS, |listed, _| {
             listing.entries.push(listed);
             Ok(())
         })?;
@@ -75,9 +79,9 @@ pub const DEB: Target = Target {
     name: "deb",
     run: |bytes| {
         let cache = tempfile::tempdir()?;
-        let store = Store::at(cache.path())?;
+        let store = Store::at(cache.path())?.with_limits(LIMITS);
         let Unpacked { control, pack, .. } =
-            Unpacked::new(&store, &store.put(&mended(bytes)[..])?)?;
+            Unpacked::new(&store, &store.put(&repaired(bytes)[..])?)?;
 
         assert!(control.names("Depends").iter().all(|name| !name.contains([' ', ','])));
         control.source();
@@ -194,16 +198,16 @@ fn tar(entries: &[(EntryType, &str, &str)]) -> Vec<u8> {
 }
 
 /// Gives each tar header its checksum, without which no changed one would be read.
-fn mended(bytes: &[u8]) -> Vec<u8> {
+fn repaired(bytes: &[u8]) -> Vec<u8> {
     const MAGIC_OFFSET: usize = 257;
-    let mut mended = bytes.to_vec();
+    let mut repaired = bytes.to_vec();
     for magic in memchr::memmem::find_iter(bytes, "ustar") {
         let start = magic.checked_sub(MAGIC_OFFSET);
-        if let Some(record) = start.and_then(|start| mended.get_mut(start..start + TAR_RECORD)) {
+        if let Some(record) = start.and_then(|start| repaired.get_mut(start..start + TAR_RECORD)) {
             let mut header = tar::Header::from_byte_slice(record).clone();
             header.set_cksum();
             record.copy_from_slice(header.as_bytes());
         }
     }
-    mended
+    repaired
 }

@@ -18,7 +18,6 @@ c++ -o "$work/fuzzer" -Wl,--gc-sections "${LIBFUZZER:-${runtimes[0]}}" target/de
 ((${#targets[@]})) || mapfile -t targets < <(env -u FUZZ_TARGET "$work/fuzzer")
 # Some targets write a file for each input.
 [[ ! -w /dev/shm ]] || export TMPDIR=/dev/shm
-export OHPACK_MAX_LAYER_SIZE=10MB
 status=0
 for target in "${targets[@]}"; do
     mkdir -p "$work/$target"

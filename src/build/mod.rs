@@ -3,7 +3,6 @@
 mod assemble;
 mod cut;
 mod environments;
-mod output;
 pub mod overlay;
 mod plan;
 pub mod publish;
@@ -16,7 +15,6 @@ mod verbatim;
 
 use std::path::{Path, PathBuf};
 
-pub use output::Outputs;
 pub use summary::Summary;
 
 use crate::build::toolbox::Toolbox;

@@ -57,7 +57,7 @@ impl Summary {
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         for PlatformSummary { platform, size, fit, .. } in &self.platforms {
-            writeln!(out, "{platform}, {}", text::size(*size))?;
+            writeln!(out, "{}, {}", text::printable(platform), text::size(*size))?;
             for layer in self.layers.iter().filter(|layer| layer.platform == *platform) {
                 let state = if layer.cached { "" } else { "  new" };
                 let (name, size) = (text::printable(&layer.name), text::size(layer.size));

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::Context;
+use super::{Context, environment};
 use crate::support::error::{Result, error};
-use crate::support::store::{self, upkeep};
+use crate::support::store::upkeep;
 use crate::support::text;
 
 const DAY: u64 = 24 * 60 * 60;
@@ -29,7 +29,7 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, context: &Context) -> Result<()> {
-        let location = store::location()?;
+        let location = environment::cache_directory()?;
         match self {
             Self::Info => {
                 let upkeep::Usage { entries, bytes } = upkeep::usage(&location);

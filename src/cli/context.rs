@@ -2,12 +2,15 @@
 
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::environment;
 use crate::oci::transport::Transports;
 use crate::oci::transport::registry::{Registries, RegistryOptions};
 use crate::support::error::{Result, error};
+use crate::support::printable::PrintableWriter;
 use crate::support::progress;
 use crate::support::store::Store;
 
@@ -29,8 +32,13 @@ pub struct GlobalArgs {
     /// Use the cache and local files, and never the network
     #[arg(long, global = true)]
     offline: bool,
-    #[command(flatten)]
-    registry: RegistryOptions,
+    /// Trust the certificates in this PEM file for registries, as well as the system's
+    #[arg(long, global = true, value_name = "FILE", env = "OHPACK_CA_FILE")]
+    ca_file: Option<PathBuf>,
+    /// Allow plain HTTP and unverified certificates for this registry
+    #[arg(long, global = true, value_name = "HOST[:PORT]")]
+    #[arg(env = "OHPACK_INSECURE_REGISTRIES", value_delimiter = ',')]
+    insecure_registry: Vec<String>,
 }
 
 pub struct Context {
@@ -42,19 +50,36 @@ pub struct Context {
 
 impl Context {
     pub fn new(args: GlobalArgs) -> Self {
-        let GlobalArgs { json, quiet, verbose, jobs, offline, registry } = args;
+        let GlobalArgs { json, quiet, verbose, jobs, offline, ca_file, insecure_registry } = args;
+        if environment::wants_progress_bars() {
+            progress::show_bars();
+        }
         progress::set_quiet(quiet);
         super::log::start(verbose);
         if let Some(jobs) = jobs {
             // A program that calls `run` twice keeps its first pool.
             let _ = rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).build_global();
         }
+
+        let registry = RegistryOptions {
+            ca_file,
+            certificate_directories: environment::certificate_directories(),
+            insecure: insecure_registry,
+            proxy: environment::proxy(),
+            no_proxy: environment::no_proxy(),
+            auth_files: environment::auth_files(),
+        };
         Self { json, offline, jobs, registry }
     }
 
     /// Opens the cache, which cannot be pruned until the result is dropped.
+    pub fn store(&self) -> Result<Store> {
+        let limits = environment::unpack_limits()?;
+        Ok(Store::at(&environment::cache_directory()?)?.with_limits(limits))
+    }
+
     pub fn transports(&self) -> Result<Transports> {
-        self.transports_over(Store::open()?)
+        self.transports_over(self.store()?)
     }
 
     pub fn transports_over(&self, store: Store) -> Result<Transports> {
@@ -73,14 +98,19 @@ impl Context {
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
-    print(|out| {
+    print_raw(|out| {
         serde_json::to_writer_pretty(&mut *out, value)?;
         writeln!(out)
     })
 }
 
-/// Buffers stdout. A closed pipe becomes the error that ends a command quietly.
+/// Prints text, with any control character in it escaped.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    print_raw(|out| write(&mut PrintableWriter(out)))
+}
+
+/// Prints bytes as they are. A closed pipe becomes the error that ends a command quietly.
+pub fn print_raw(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut out = io::BufWriter::with_capacity(64 << 10, Stdout(io::stdout().lock()));
     Ok(write(&mut out).and_then(|()| out.flush())?)
 }

@@ -4,9 +4,11 @@
 mod cache;
 mod context;
 mod distribute;
+mod environment;
 mod execute;
 mod inspection;
 mod log;
+mod outputs;
 mod recipe_args;
 mod recipes;
 mod source_settings;

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use super::{Context, source_settings};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::{Context, environment, source_settings};
 use crate::build::Builder;
 use crate::oci::layer::{Compression, LayerWriter};
 use crate::oci::transport::Transports;
@@ -19,8 +21,13 @@ pub struct RecipeArgs {
     #[arg(long)]
     locked: bool,
     /// How new layers are compressed
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = compression(), default_value = "gzip")]
     compression: Compression,
+}
+
+fn compression() -> impl TypedValueParser<Value = Compression> {
+    let named = |name: String| if name == "zstd" { Compression::Zstd } else { Compression::Gzip };
+    PossibleValuesParser::new(["gzip", "zstd"]).map(named)
 }
 
 impl RecipeArgs {
@@ -49,7 +56,7 @@ pub fn builder(
     policy: Policy,
     offline: bool,
 ) -> Result<Builder> {
-    let mtime = source_settings::source_date_epoch()?;
+    let mtime = environment::source_date()?.unwrap_or(0);
     let writer = LayerWriter { store: transports.store.clone(), compression, mtime };
     Ok(Builder { transports, writer, settings: source_settings::read(), policy, offline })
 }

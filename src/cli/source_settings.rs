@@ -1,8 +1,8 @@
-//! The environment variables that sources and layers heed.
+//! The environment variables that sources heed.
 
 use crate::source::Settings;
 use crate::source::settings::AptSettings;
-use crate::support::error::{Result, error};
+use crate::support::variables::variable;
 
 pub fn read() -> Settings {
     let is_text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
@@ -24,20 +24,4 @@ pub fn read() -> Settings {
         search_path: std::env::var_os("PATH"),
         variables: std::env::vars_os().filter_map(is_text).collect(),
     }
-}
-
-/// The time of every file and history step.
-pub fn source_date_epoch() -> Result<u64> {
-    let text = variable("SOURCE_DATE_EPOCH").unwrap_or_default();
-    if text.trim().is_empty() {
-        return Ok(0);
-    }
-    text.trim()
-        .parse()
-        .map_err(|_| error!(Usage, "SOURCE_DATE_EPOCH is {text:?}, not seconds since 1970"))
-}
-
-/// An empty one counts as unset.
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }

@@ -44,6 +44,7 @@ pub enum Aspect {
     Type,
     Content,
     Target,
+    Device,
     Mode,
     Owner,
     Xattrs,
@@ -62,6 +63,7 @@ pub struct Facts<'a> {
     pub kind: &'a Kind,
     pub attributes: &'a Attributes,
     pub digest: Option<Digest>,
+    pub device: Option<(u32, u32)>,
 }
 
 impl Facts<'_> {
@@ -76,6 +78,7 @@ impl Facts<'_> {
         let aspects = [
             (Aspect::Content, self.digest != other.digest),
             (Aspect::Target, self.kind != other.kind),
+            (Aspect::Device, self.device != other.device),
             (Aspect::Mode, ours.mode != theirs.mode),
             (Aspect::Owner, (ours.uid, ours.gid) != (theirs.uid, theirs.gid)),
             (Aspect::Xattrs, !same_xattrs),

@@ -43,6 +43,9 @@ pub struct Row {
     pub mtime: Option<u64>,
     pub layer: usize,
     pub digest: Option<Digest>,
+    /// A device's major and minor number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device: Option<(u32, u32)>,
 }
 
 impl Row {
@@ -57,7 +60,19 @@ impl Row {
             Kind::Fifo => (FileType::Fifo, None),
         };
         let Attributes { mode, uid, gid, mtime, .. } = *attributes;
-        Self { path, file_type, size: 0, mode, uid, gid, target, mtime, layer, digest: None }
+        Self {
+            path,
+            file_type,
+            size: 0,
+            mode,
+            uid,
+            gid,
+            target,
+            mtime,
+            layer,
+            digest: None,
+            device: None,
+        }
     }
 
     fn as_written(listed: &Listed, layer: usize, digest: Option<Digest>) -> Self {
@@ -65,7 +80,7 @@ impl Row {
         let (file_type, hidden) = match Whiteout::named(&listed.path) {
             Some(Whiteout::Path(path)) => (FileType::Whiteout, path),
             Some(Whiteout::ContentsOf(directory)) => (FileType::OpaqueWhiteout, directory),
-            None => return Self { size: listed.size, digest, ..row },
+            None => return Self { size: listed.size, digest, device: listed.device, ..row },
         };
         Self { file_type, target: Some(hidden.to_string()), ..row }
     }
@@ -100,7 +115,7 @@ impl Row {
 impl ScannedImage {
     pub fn row(&self, path: &ImagePath, entry: &MergedEntry) -> Row {
         let row = Row::new(path.clone(), &entry.kind, &entry.attributes, entry.layer);
-        Row { size: entry.size, digest: self.digest(entry), ..row }
+        Row { size: entry.size, digest: self.digest(entry), device: self.device(entry), ..row }
     }
 
     /// What a directory holds, or the one entry at `path`. With `layer`, that layer's own entries.
@@ -185,7 +200,7 @@ impl ScannedImage {
             tops.is_empty() || tops.iter().any(|top| path.starts_with(top) || top.starts_with(path))
         };
         let entries = self.merged.iter().filter(|(path, _)| is_wanted(path));
-        self.image.complete(Extraction::begin(entries, destination)?)
+        self.image.complete(Extraction::begin(entries, destination)?, self.limits)
     }
 }
 

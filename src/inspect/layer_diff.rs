@@ -8,6 +8,7 @@ use super::ScannedImage;
 use super::compare::Facts;
 use super::scan::LayerScan;
 use super::summary::LayerSummary;
+use crate::oci::layer::Listed;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
 
@@ -107,7 +108,7 @@ fn cause(before: &LayerScan, after: &LayerScan) -> String {
     };
     let mut in_order = before.listing.entries.iter().zip(&after.listing.entries);
     match differing.is_empty() {
-        false => crate::support::text::list(differing.iter().map(with_example)),
+        false => crate::support::text::join(differing.iter().map(with_example)),
         true if in_order.any(|(a, b)| a.path != b.path) => "the order of its entries".to_owned(),
         true => "tar encoding alone: header format, user names or padding".to_owned(),
     }
@@ -116,7 +117,8 @@ fn cause(before: &LayerScan, after: &LayerScan) -> String {
 fn facts(scan: &LayerScan) -> BTreeMap<&ImagePath, Facts<'_>> {
     let entries = scan.listing.entries.iter().zip(&scan.findings.digests);
     let facts = entries.map(|(listed, &digest)| {
-        (&listed.path, Facts { kind: &listed.kind, attributes: &listed.attributes, digest })
+        let Listed { path, kind, attributes, device, .. } = listed;
+        (path, Facts { kind, attributes, digest, device: *device })
     });
     facts.collect()
 }

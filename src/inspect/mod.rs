@@ -1,9 +1,10 @@
-//! Looking inside an image: its files, its packages, what it wastes, and why each file is there.
+//! Inspecting an image: its files, its packages, what it wastes, and why each file is there.
 
 pub mod compare;
 pub mod diff;
 mod efficiency;
 pub mod files;
+mod installed;
 pub mod layer_diff;
 mod owner;
 mod packages;
@@ -16,5 +17,5 @@ pub mod tui;
 pub mod verify;
 pub mod why;
 
-pub use packages::Installed;
+pub use installed::Installed;
 pub use scan::ScannedImage;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::ScannedImage;
-use super::packages::{Database, Installed};
+use super::installed::{Database, Installed};
 use super::scan::MAX_DOCUMENT;
 use crate::oci::layer::{Kind, MergedEntry, Position};
 use crate::support::error::Result;
@@ -95,12 +95,13 @@ impl ScannedImage {
         };
 
         let lists = self.file_lists();
-        let claims = self.image.read_each(lists.keys().copied(), |source, contents| {
-            let (list, format) = lists[&source];
-            let mut bytes = Vec::new();
-            contents.read_to_end(&mut bytes)?;
-            Ok(format.claimant(list, &String::from_utf8_lossy(&bytes), is_it))
-        })?;
+        let claims =
+            self.image.read_each(lists.keys().copied(), self.limits, |source, contents| {
+                let (list, format) = lists[&source];
+                let mut bytes = Vec::new();
+                contents.read_to_end(&mut bytes)?;
+                Ok(format.claimant(list, &String::from_utf8_lossy(&bytes), is_it))
+            })?;
 
         Ok(claims.into_iter().flatten().last().and_then(|claim| match claim {
             Claim::Exact(package) => Some(package),

@@ -66,7 +66,8 @@ impl Results {
                     break;
                 }
                 Err(fault) => {
-                    return Err(error!(Syntax, "{name}, line {number}, is no result: {fault}")
+                    return Err(error!(Syntax, "{name}, line {number}, is no result")
+                        .caused_by(fault)
                         .help("name an image, or a file that `ohpack overlay --results` wrote"));
                 }
             };

@@ -8,15 +8,15 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::compare::Facts;
-use super::packages::{Database, Installed};
-use super::records::{self, Records};
+use super::installed::{Database, Installed};
 use crate::oci::image::{Image, Layer};
 use crate::oci::layer::{Kind, Listed, Listing, Merged, MergedEntry, Position};
 use crate::support::digest::{Digest, HashingWriter, VerifyingReader};
 use crate::support::error::{Error, ErrorKind, Result, error};
 use crate::support::path::ImagePath;
+use crate::support::progress;
 use crate::support::record::Record;
-use crate::support::store::Store;
+use crate::support::store::{Store, UnpackLimits};
 
 const FINDINGS: &str = "findings-1";
 
@@ -42,6 +42,7 @@ impl LayerScan {
         let key = layer.digest();
         if let (Some(listing), Some(findings)) =
             rayon::join(|| layer.cached_listing(store), || store.record(FINDINGS, &key))
+            && !lacks_device_numbers(&listing)
         {
             on_read(layer.blob.descriptor.size);
             return Ok(Self { listing, findings });
@@ -81,6 +82,11 @@ impl Findings {
     }
 }
 
+/// An older ohpack did not record them, so such a layer is read once more.
+fn lacks_device_numbers(listing: &Listing) -> bool {
+    listing.entries.iter().any(|listed| listed.kind.is_device() && listed.device.is_none())
+}
+
 fn is_record(path: &ImagePath) -> bool {
     path.name().ends_with(b".json") && path.parent() == Record::directory(&path.parent().parent())
 }
@@ -96,11 +102,29 @@ fn digest_of(contents: &mut dyn Read, buffer: &mut [u8]) -> io::Result<Digest> {
     }
 }
 
+/// A layer has several once an image has been squashed.
+pub type Records = Vec<(Position, Record)>;
+
+/// A record that cannot be read is passed over, so that the rest of the image can be seen.
+fn parse_records(layers: &[LayerScan]) -> Records {
+    let mut records = Records::new();
+    for (layer, scan) in layers.iter().enumerate() {
+        for (&index, text) in &scan.findings.records {
+            match Record::parse(text.as_bytes(), &scan.listing.entries[index].path) {
+                Ok(record) => records.push((Position { layer, index }, record)),
+                Err(fault) => progress::warn(fault.describe()),
+            }
+        }
+    }
+    records
+}
+
 /// An image whose layers have all been read.
 pub struct ScannedImage {
     pub image: Image,
     pub layers: Vec<LayerScan>,
     pub merged: Merged,
+    pub(super) limits: UnpackLimits,
     records: OnceLock<Records>,
 }
 
@@ -114,8 +138,13 @@ impl ScannedImage {
         let scans = image.layers.par_iter().map(|layer| LayerScan::of(layer, store, on_read));
         let layers: Vec<LayerScan> = scans.collect::<Result<_>>()?;
 
-        let mut scanned =
-            Self { image, layers, merged: Merged::default(), records: OnceLock::new() };
+        let mut scanned = Self {
+            image,
+            layers,
+            merged: Merged::default(),
+            limits: store.limits,
+            records: OnceLock::new(),
+        };
         scanned.merged = scanned.stack(scanned.layers.len());
         Ok(scanned)
     }
@@ -137,7 +166,7 @@ impl ScannedImage {
     }
 
     pub fn records(&self) -> &Records {
-        self.records.get_or_init(|| records::parse_all(&self.layers))
+        self.records.get_or_init(|| parse_records(&self.layers))
     }
 
     pub fn listed(&self, source: Position) -> &Listed {
@@ -149,8 +178,13 @@ impl ScannedImage {
         entry.source.and_then(|source| self.layers[source.layer].findings.digests[source.index])
     }
 
+    pub fn device(&self, entry: &MergedEntry) -> Option<(u32, u32)> {
+        self.listed(entry.source?).device
+    }
+
     pub fn facts<'a>(&self, entry: &'a MergedEntry) -> Facts<'a> {
-        Facts { kind: &entry.kind, attributes: &entry.attributes, digest: self.digest(entry) }
+        let MergedEntry { kind, attributes, .. } = entry;
+        Facts { kind, attributes, digest: self.digest(entry), device: self.device(entry) }
     }
 
     /// Hands one file's contents to `consume`, and reads no further into its layer.
@@ -176,7 +210,9 @@ impl ScannedImage {
             Err(error!(Interrupted, "the file has been read"))
         };
 
-        let stopped = layer.read_tar(|tar| layer.visit_entries(tar, &mut visit)).err();
+        let limits = self.limits;
+        let stopped =
+            layer.read_tar(limits, |tar| layer.visit_entries(tar, limits, &mut visit)).err();
         let changed = || error!(Image, "layer {} has changed since it was read", layer.digest());
         consumed.ok_or_else(|| stopped.unwrap_or_else(changed))
     }

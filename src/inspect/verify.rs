@@ -13,7 +13,7 @@ use crate::oci::layer::{Codec, Pack};
 use crate::support::digest::{Digest, HashingWriter};
 use crate::support::error::{Error, Result, error};
 use crate::support::platform::Platform;
-use crate::support::store::Store;
+use crate::support::store::{Store, UnpackLimits};
 use crate::support::tree::{Origin, Tree};
 
 const DOCKER_FAMILY: &str = "application/vnd.docker.";
@@ -63,7 +63,8 @@ impl Verification {
     }
 
     fn check(&mut self, image: &Image, store: &Store) {
-        let mut problems: Vec<Error> = image.layers.par_iter().flat_map_iter(of_layer).collect();
+        let mut problems: Vec<Error> =
+            image.layers.par_iter().flat_map_iter(|layer| of_layer(layer, store.limits)).collect();
         let prefix = if problems.is_empty() { of_prefix(image, store) } else { Ok(None) };
         let prefix_checked = matches!(prefix, Ok(Some(_)));
         problems.extend(prefix.map_or_else(|fault| vec![fault], Option::unwrap_or_default));
@@ -124,14 +125,14 @@ fn of_documents(image: &Image) -> Vec<Error> {
     faults.into_iter().map(problem).collect()
 }
 
-fn of_layer(layer: &Layer) -> Option<Error> {
-    check_diff_id(layer).and_then(|()| check_media_type(layer)).err()
+fn of_layer(layer: &Layer, limits: UnpackLimits) -> Option<Error> {
+    check_diff_id(layer, limits).and_then(|()| check_media_type(layer)).err()
 }
 
-fn check_diff_id(layer: &Layer) -> Result<()> {
-    layer.read_tar(|tar| {
+fn check_diff_id(layer: &Layer, limits: UnpackLimits) -> Result<()> {
+    layer.read_tar(limits, |tar| {
         let mut hashed = Hashed { tar, hasher: HashingWriter::new(io::sink()) };
-        layer.visit_entries(&mut hashed, |_, _| Ok(()))?;
+        layer.visit_entries(&mut hashed, limits, |_, _| Ok(()))?;
 
         let (stated, actual) = (layer.diff_id, hashed.hasher.finish().1);
         if actual == stated {

@@ -75,7 +75,7 @@ impl Interpreter {
             let layer = Layer::from(&writer.write("of Python for the host", &files, None)?);
             let config = Config::empty(&arch.platform());
             let image = Image::assemble(config, vec![layer], Annotations::new());
-            image.complete(Extraction::begin(image.merged(store)?.iter(), &root)?)?;
+            image.complete(Extraction::begin(image.merged(store)?.iter(), &root)?, store.limits)?;
         }
         Ok(root.join(self.host_copy.program))
     }

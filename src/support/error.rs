@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::text;
+use super::printable::{printable_lines, shortened};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -170,7 +170,7 @@ impl std::error::Error for Error {
 }
 
 fn tidy(message: String) -> String {
-    text::shortened(text::printable_lines(&message))
+    shortened(printable_lines(&message))
 }
 
 /// Lets an error pass through `Read` and `Write` and come out whole.

@@ -4,6 +4,7 @@ pub mod digest;
 pub mod error;
 pub mod path;
 pub mod platform;
+pub mod printable;
 pub mod program;
 pub mod progress;
 pub mod record;

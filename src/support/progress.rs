@@ -1,8 +1,8 @@
 //! Progress and warnings on stderr: bars on a terminal, plain lines anywhere else.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Read, Write};
-use std::sync::LazyLock;
+use std::io::{self, Read, Write};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -12,10 +12,12 @@ use crate::support::text;
 
 static QUIET: AtomicBool = AtomicBool::new(false);
 
-static BARS: LazyLock<Option<MultiProgress>> = LazyLock::new(|| {
-    let in_ci = std::env::var("CI").is_ok_and(|value| !matches!(&*value, "" | "0" | "false"));
-    (io::stderr().is_terminal() && !in_ci).then(MultiProgress::new)
-});
+/// There is one stderr, and so one set of bars. Until [`show_bars`] is called, there are none.
+static BARS: OnceLock<MultiProgress> = OnceLock::new();
+
+pub fn show_bars() {
+    BARS.get_or_init(MultiProgress::new);
+}
 
 /// Silences everything but warnings.
 pub fn set_quiet(quiet: bool) {
@@ -36,7 +38,7 @@ pub fn warn(message: impl Display) {
 pub fn print(message: &str) {
     let line = text::printable_lines(message) + "\n";
     let write = || drop(io::stderr().write_all(line.as_bytes()));
-    match &*BARS {
+    match BARS.get() {
         Some(bars) => bars.suspend(write),
         None => write(),
     }
@@ -65,7 +67,7 @@ impl Task {
 
     fn start(label: impl Display, total: u64, template: &str) -> Self {
         let label = text::printable(&label.to_string()).into_owned();
-        let bar = match &*BARS {
+        let bar = match BARS.get() {
             Some(bars) if !QUIET.load(Ordering::Relaxed) => {
                 let style = ProgressStyle::with_template(template).expect("templates are constant");
                 let bar = bars.add(ProgressBar::new(total).with_style(style));

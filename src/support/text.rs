@@ -1,8 +1,8 @@
-//! Text from people and for people: decoding what editors save, and showing it safely.
+//! Text from people and for people: what editors save, sizes, and lists.
 
-use std::borrow::Cow;
 use std::path::Path;
 
+pub use super::printable::{printable, printable_lines};
 use crate::support::error::{Context, Result, error};
 
 /// How many items a message names. Every key of a recipe's table fits.
@@ -22,40 +22,6 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
         return Err(error!(Syntax, "line {line} is not UTF-8").help("save the file as UTF-8"));
     }
     Ok(text)
-}
-
-/// Escapes control characters, so that a name from an image cannot drive the terminal.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let unsafe_char = |c: char| c.is_control() || reorders(c);
-    if !text.contains(unsafe_char) {
-        return text.into();
-    }
-
-    let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
-        if unsafe_char(c) {
-            escaped.extend(c.escape_default());
-        } else {
-            escaped.push(c);
-        }
-    }
-    escaped.into()
-}
-
-/// [`printable`] for a message that has lines of its own.
-pub fn printable_lines(text: &str) -> String {
-    text.lines().map(printable).collect::<Vec<_>>().join("\n")
-}
-
-/// Leaves out the middle of a text that would not fit on a screen. Causes stand at either end.
-pub fn shortened(text: String) -> String {
-    const END: usize = 2000;
-    if text.len() <= 2 * END + 100 {
-        return text;
-    }
-    let (head, tail) = (text.floor_char_boundary(END), text.ceil_char_boundary(text.len() - END));
-    format!("{} [{} left out] {}", &text[..head], size((tail - head) as u64), &text[tail..])
 }
 
 /// A size in the decimal units that registries and Docker show.

@@ -14,7 +14,7 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], known: u32, name: &dyn Display) 
         version: u32,
     }
 
-    let malformed = |fault| error!(Image, "{name} is malformed: {fault}");
+    let malformed = |fault| error!(Image, "{name} is malformed").caused_by(fault);
     let Versioned { version } = serde_json::from_slice(bytes).map_err(malformed)?;
     if version > known {
         return Err(error!(Image, "{name} has format {version}; this ohpack reads up to {known}")

@@ -7,5 +7,6 @@ mod execute;
 mod faults;
 mod harness;
 mod inspection;
+mod messages;
 mod packages;
 mod workspace;

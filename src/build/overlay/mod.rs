@@ -11,6 +11,7 @@ mod toolboxes;
 
 use std::collections::HashSet;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use outcome::{Outcome, ResultsFile, Status};
 pub use plan::{Shard, plan};
@@ -20,7 +21,6 @@ pub use toolboxes::Toolboxes;
 use crate::oci::image::{Annotations, Artifact, Blob, Image, Opened};
 use crate::oci::layer::LayerWriter;
 use crate::oci::transport::{ImageRef, Transports};
-use crate::sandbox::check::Checker;
 use crate::support::digest::Digest;
 use crate::support::error::{Context, Result, error};
 use crate::support::platform::{Arch, Platform};
@@ -32,11 +32,15 @@ use plan::{Job, Route};
 /// The work is waiting on registries, so it does not follow the number of cores.
 pub const DEFAULT_JOBS: usize = 8;
 
+/// How many bases' errors are printed. The results hold them all.
+const ERRORS_SHOWN: usize = 20;
+
 pub struct Overlay<'a> {
     pub transports: &'a Transports,
     pub toolboxes: Toolboxes<'a>,
     pub writer: &'a LayerWriter,
-    pub checker: Checker,
+    /// Has the last word on each image before it is written.
+    pub check: &'a (dyn Fn(&Artifact) -> Result<()> + Sync),
     pub dry_run: bool,
 }
 
@@ -54,17 +58,25 @@ impl Overlay<'_> {
     pub fn run(&self, jobs: &[Job], width: usize) -> Vec<Outcome> {
         let task = Task::items("overlay", jobs.len());
         let warned = Mutex::new(HashSet::new());
+        let failures = AtomicUsize::new(0);
         let outcomes = workers::map(jobs, width, |job| {
             let route = job.route.as_ref().map_err(Clone::clone);
             let done = route.and_then(|route| self.run_job(job, route, &warned));
             task.advance(1);
             done.unwrap_or_else(|failure| {
-                progress::print(&format!("error: {}", failure.describe()));
+                if failures.fetch_add(1, Ordering::Relaxed) < ERRORS_SHOWN {
+                    progress::print(&format!("error: {}", failure.describe()));
+                }
                 let mut outcome = Outcome::new(&job.listed, Status::Failed);
                 outcome.error = Some(failure.to_json());
                 outcome
             })
         });
+
+        if let unshown @ 1.. = failures.into_inner().saturating_sub(ERRORS_SHOWN) {
+            let help = "--results FILE and --json give each base's error";
+            progress::print(&format!("error: {unshown} more failed\n  help: {help}"));
+        }
         task.finish(outcome::tally(&outcomes));
         outcomes
     }
@@ -167,7 +179,7 @@ impl Overlay<'_> {
             return Ok(Status::Planned);
         }
 
-        self.checker.require_pass(artifact).context(|| target)?;
+        (self.check)(artifact).context(|| target)?;
         self.transports.write(artifact, target, &[])?;
         Ok(Status::Written)
     }

@@ -86,7 +86,7 @@ pub fn tally(outcomes: &[Outcome]) -> String {
         let count = outcomes.iter().filter(|outcome| outcome.status == status).count();
         (count > 0).then(|| format!("{count} {}", status.name()))
     });
-    Some(text::list(counts)).filter(|tally| !tally.is_empty()).unwrap_or("no bases".into())
+    Some(text::join(counts)).filter(|tally| !tally.is_empty()).unwrap_or("no bases".into())
 }
 
 /// Opened before the work, so that a bad path costs nothing, and named after it, so that the

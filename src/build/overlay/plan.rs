@@ -9,8 +9,9 @@ use crate::support::error::{Error, Result, error};
 use crate::support::redact::without_credentials;
 use crate::support::text;
 
-/// How many clashes an error spells out.
-const CLASHES_SHOWN: usize = 10;
+/// How many clashes an error spells out, and how many bases of each.
+const CLASHES_SHOWN: usize = 8;
+const BASES_SHOWN: usize = 4;
 
 pub struct Job {
     /// As the list spells it.
@@ -83,14 +84,17 @@ fn refuse_clashes(jobs: &[Job]) -> Result<()> {
     let clash = |(target, bases): (&String, &Vec<&str>)| match (&bases[..], readers.get(target)) {
         ([base], Some(other)) if other != base => Some(format!("{base} would overwrite {other}")),
         ([_], _) => None,
-        _ => Some(format!("{} would all go to {target}", text::list(bases))),
+        _ => Some(format!("{} would all go to {target}", text::list_first(BASES_SHOWN, bases))),
     };
     let clashes: Vec<String> = writers.iter().filter_map(clash).collect();
     if clashes.is_empty() {
         return Ok(());
     }
 
-    let shown = clashes[..clashes.len().min(CLASHES_SHOWN)].join("\n    ");
+    let mut shown = clashes[..clashes.len().min(CLASHES_SHOWN)].join("\n    ");
+    if clashes.len() > CLASHES_SHOWN {
+        shown += &format!("\n    and {} more", clashes.len() - CLASHES_SHOWN);
+    }
     Err(error!(Conflict, "--to does not give each base a name of its own:\n    {shown}")
         .detail("clashes", clashes)
         .help("tell them apart with {repo}, {tag} or {host}; nothing has been written"))

@@ -1,15 +1,28 @@
-//! Telling GitHub Actions what was published: the step's outputs, and the run's summary.
+//! GitHub Actions: what it says about a run, and telling it what was published.
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use super::Published;
 use crate::support::error::{Context, Result};
-use crate::support::variables::variable;
+use crate::support::text::printable;
 
-/// Does nothing outside Actions. Every value is a checked name or a digest, so none needs quoting.
-pub fn report(published: &Published) -> Result<()> {
-    append("GITHUB_OUTPUT", &outputs(published))?;
-    append("GITHUB_STEP_SUMMARY", &summary(published))
+/// Outside Actions, every field is `None`.
+pub struct Actions {
+    pub commit: Option<String>,
+    /// The git tag that started the run.
+    pub tag: Option<String>,
+    pub repository_url: Option<String>,
+    pub output_file: Option<PathBuf>,
+    pub summary_file: Option<PathBuf>,
+}
+
+impl Actions {
+    /// Every output is a checked name or a digest, so none needs quoting.
+    pub fn report(&self, published: &Published) -> Result<()> {
+        append("GITHUB_OUTPUT", self.output_file.as_deref(), &outputs(published))?;
+        append("GITHUB_STEP_SUMMARY", self.summary_file.as_deref(), &summary(published))
+    }
 }
 
 fn outputs(Published { image, digest, tags, previous, .. }: &Published) -> String {
@@ -21,7 +34,7 @@ fn summary(published: &Published) -> String {
     let Published { repository, digest, tags, platforms, previous, .. } = published;
     let mut text = format!("### `{repository}`\n\n| | |\n| --- | --- |\n");
     text += &format!("| Digest | `{digest}` |\n| Tags | `{}` |\n", tags.join("`, `"));
-    text += &format!("| Platforms | `{}` |\n", platforms.join("`, `"));
+    text += &format!("| Platforms | `{}` |\n", printable(&platforms.join("`, `")));
 
     if let Some(previous) = previous.filter(|previous| previous != digest) {
         text +=
@@ -30,9 +43,9 @@ fn summary(published: &Published) -> String {
     text + "\n"
 }
 
-fn append(file_variable: &str, text: &str) -> Result<()> {
-    let Some(path) = variable(file_variable) else { return Ok(()) };
+fn append(name: &str, path: Option<&Path>, text: &str) -> Result<()> {
+    let Some(path) = path else { return Ok(()) };
     let file = fs_err::OpenOptions::new().append(true).create(true).open(path);
     file.and_then(|mut file| file.write_all(text.as_bytes()))
-        .context(|| format!("the image is published, but {file_variable} could not be written"))
+        .context(|| format!("the image is published, but {name} could not be written"))
 }

@@ -4,11 +4,11 @@ use std::process::Command;
 
 use oci_spec::image as oci;
 
+use super::github::Actions;
 use crate::oci::image::{Annotations, Name};
 use crate::recipe::WrittenRecipe;
 use crate::support::error::{Result, error};
 use crate::support::redact::without_credentials;
-use crate::support::variables::variable;
 use crate::support::{program, progress};
 
 pub const LATEST: &str = "latest";
@@ -23,7 +23,12 @@ pub struct Release {
 
 impl Release {
     /// Asks git about the recipe's directory, and GitHub Actions about what git cannot say.
-    pub fn detect(recipe: &WrittenRecipe, revision: Option<String>) -> Result<Self> {
+    pub fn detect(
+        recipe: &WrittenRecipe,
+        revision: Option<String>,
+        source_date: Option<u64>,
+        actions: &Actions,
+    ) -> Result<Self> {
         let directory = recipe.own_file().path(".");
         let git = |arguments: &[&str]| {
             let mut command = Command::new("git");
@@ -34,7 +39,7 @@ impl Release {
 
         let revision = revision
             .or_else(|| git(&["rev-parse", "--verify", "HEAD"]))
-            .or_else(|| variable("GITHUB_SHA"))
+            .or_else(|| actions.commit.clone())
             .ok_or_else(|| {
                 error!(Usage, "there is no commit to name the image after")
                     .help("commit the recipe to a git repository, or pass --revision COMMIT")
@@ -44,19 +49,20 @@ impl Release {
             progress::warn("the checkout has uncommitted changes, which the tags will not show");
         }
 
-        let on_tag =
-            variable("GITHUB_REF").and_then(|it| Some(it.strip_prefix("refs/tags/")?.into()));
-        let tags = on_tag.or_else(|| git(&["tag", "--sort=-v:refname", "--points-at", &revision]));
-        let on_github = || {
-            Some(format!("{}/{}", variable("GITHUB_SERVER_URL")?, variable("GITHUB_REPOSITORY")?))
-        };
-        let seconds = variable("SOURCE_DATE_EPOCH").or_else(|| {
-            git(&["show", "--no-patch", "--no-show-signature", "--format=%ct", &revision])
+        let tags = actions.tag.clone();
+        let tags = tags.or_else(|| git(&["tag", "--sort=-v:refname", "--points-at", &revision]));
+        let seconds = source_date.or_else(|| {
+            git(&["show", "--no-patch", "--no-show-signature", "--format=%ct", &revision])?
+                .parse()
+                .ok()
         });
         Ok(Self {
             version: tags.and_then(|tags| tags.lines().find_map(version_in)),
-            source: on_github().or_else(|| web_address(&git(&["remote", "get-url", "origin"])?)),
-            created: seconds.and_then(|it| jiff::Timestamp::from_second(it.parse().ok()?).ok()),
+            source: actions
+                .repository_url
+                .clone()
+                .or_else(|| web_address(&git(&["remote", "get-url", "origin"])?)),
+            created: seconds.and_then(|it| jiff::Timestamp::from_second(it.try_into().ok()?).ok()),
             revision,
         })
     }

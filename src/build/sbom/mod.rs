@@ -75,8 +75,8 @@ fn recorded_in(layer: &Layer, directory: &ImagePath, store: &Store) -> Result<Ve
     }
 
     let mut packages = Vec::new();
-    layer.read_tar(|tar| {
-        layer.visit_entries(tar, |listed, contents| {
+    layer.read_tar(store.limits, |tar| {
+        layer.visit_entries(tar, store.limits, |listed, contents| {
             let is_json = listed.kind == Kind::File && listed.path.name().ends_with(b".json");
             if is_json && listed.path.parent() == *directory {
                 let mut bytes = Vec::new();

@@ -11,6 +11,7 @@ use crate::build::Builder;
 use crate::build::overlay::{self, Overlay, ResultsFile, Shard, Status, Template, Toolboxes};
 use crate::cli::execute::CheckFlag;
 use crate::cli::recipe_args::RecipeArgs;
+use crate::oci::image::Artifact;
 use crate::recipe::DEFAULT_FILE;
 use crate::support::error::{Context as _, ErrorKind, Result, error};
 use crate::support::platform::Arch;
@@ -65,8 +66,9 @@ impl Args {
         let builder = self.recipe_args.builder(context)?;
         let (transports, writer) = (&builder.transports, &builder.writer);
         let checker = self.check.checker(&transports.store)?;
+        let check = &|artifact: &Artifact| checker.require_pass(artifact);
         let toolboxes = self.toolboxes(&builder)?;
-        let overlay = Overlay { transports, toolboxes, writer, checker, dry_run: self.dry_run };
+        let overlay = Overlay { transports, toolboxes, writer, check, dry_run: self.dry_run };
         let outcomes = overlay.run(&jobs, context.jobs.map_or(overlay::DEFAULT_JOBS, usize::from));
 
         results.map_or(Ok(()), |file| file.finish(&outcomes))?;

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use super::Context;
-use crate::build::publish::{self, Published, Publisher, Release, Signer, github};
+use crate::build::publish::github::Actions;
+use crate::build::publish::{self, Published, Publisher, Release, Signer};
+use crate::cli::environment;
 use crate::cli::execute::CheckFlag;
 use crate::cli::recipe_args::RecipeArgs;
 use crate::oci::image::{Name, Repository};
@@ -63,19 +65,21 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
+        let actions = environment::github_actions();
         let published = match self.promote {
             Some(digest) => {
                 Publisher::connect(&context.transports()?, &self.repo)?.promote(digest)?
             }
-            None => self.publish(context)?,
+            None => self.publish(context, &actions)?,
         };
-        github::report(&published)?;
+        actions.report(&published)?;
         context.print(&published, |out| writeln!(out, "{}", published.image))
     }
 
-    fn publish(&self, context: &Context) -> Result<Published> {
+    fn publish(&self, context: &Context, actions: &Actions) -> Result<Published> {
         let recipe = self.recipe_args.load(&self.recipe.clone().unwrap_or_default())?;
-        let release = Release::detect(&recipe, self.revision.clone())?;
+        let source_date = environment::source_date()?;
+        let release = Release::detect(&recipe, self.revision.clone(), source_date, actions)?;
         let signer = self.signer();
         signer.iter().try_for_each(Signer::preflight)?;
 

@@ -15,7 +15,6 @@ use crate::sandbox::{
 };
 use crate::support::error::{ErrorKind, Result, error};
 use crate::support::platform::Platform;
-use crate::support::store::Store;
 use crate::support::{progress, text};
 
 const CAPTURED_OUTPUT: u64 = 1_000_000;
@@ -113,7 +112,7 @@ impl Args {
         let job = self.job(config.as_ref(), context.json);
 
         let Spec { limits, network, .. } = &job.spec;
-        let runner = Runner::choose(self.engine.engine, limits, *network, &Store::open()?)?;
+        let runner = Runner::choose(self.engine.engine, limits, *network, &context.store()?)?;
         let image = self.image(config.as_ref(), &runner, context)?;
 
         let Self { command, entrypoint, env, user, workdir, .. } = self;

@@ -33,7 +33,8 @@ impl Args {
         let scanned = self.image.scan(transports)?.up_to(self.layer)?;
         let (path, entry) = scanned.file(&self.path)?;
         if !context.json {
-            return scanned.read(entry, |file| context::print(|out| io::copy(file, out).map(drop)));
+            return scanned
+                .read(entry, |file| context::print_raw(|out| io::copy(file, out).map(drop)));
         }
 
         let mut bytes = Vec::new();

@@ -25,7 +25,8 @@ impl Args {
     pub fn run(self, context: &Context, transports: &Transports) -> Result<ExitCode> {
         // An empty cache, so that what is checked is the source and not our copy of it.
         let scratch = transports.store.scratch()?;
-        let afresh = context.transports_over(Store::at(scratch.path())?)?;
+        let empty = Store::at(scratch.path())?.with_limits(transports.store.limits);
+        let afresh = context.transports_over(empty)?;
         let transports = if context.offline { transports } else { &afresh };
 
         let opened = transports.open(&self.image.reference()?)?;

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::build::{Outputs, Summary};
+use crate::build::Summary;
 use crate::cli::Context;
 use crate::cli::execute::CheckFlag;
+use crate::cli::outputs::Outputs;
 use crate::cli::recipe_args::RecipeArgs;
 use crate::oci::transport::ImageRef;
 use crate::recipe;

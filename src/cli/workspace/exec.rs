@@ -1,6 +1,6 @@
 //! `ohpack workspace exec`
 
-use crate::sandbox::workspace::Workspaces;
+use super::settings;
 use crate::support::error::Result;
 
 const EXAMPLES: &str = "Examples:
@@ -27,6 +27,6 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<u8> {
         let user = if self.root { Some("0") } else { self.user.as_deref() };
-        Workspaces::connect()?.get(&self.name)?.exec(user, &self.command)
+        settings::connect()?.get(&self.name)?.exec(user, &self.command, &settings::auth()?)
     }
 }

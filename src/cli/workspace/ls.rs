@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::Context;
+use super::{Context, settings};
 use crate::inspect::report::table::{self, Align};
-use crate::sandbox::workspace::{Summary, Workspaces};
+use crate::sandbox::workspace::Summary;
 use crate::support::error::Result;
 
 #[derive(clap::Args)]
@@ -17,7 +17,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let workspaces = Workspaces::connect()?.list()?;
+        let workspaces = settings::connect()?.list()?;
         context.print(&workspaces, |out| match self.long {
             true => write_table(out, &workspaces),
             false => {

@@ -5,6 +5,7 @@ mod exec;
 mod ls;
 mod reset;
 mod rm;
+mod settings;
 mod tunnel;
 
 use std::ffi::OsString;

@@ -1,7 +1,7 @@
 //! `ohpack workspace reset`
 
-use super::Context;
-use crate::sandbox::workspace::{RemoteRef, Scope, Workspaces};
+use super::{Context, settings};
+use crate::sandbox::workspace::{RemoteRef, Scope};
 use crate::support::error::Result;
 use crate::support::text;
 
@@ -63,7 +63,12 @@ impl Args {
             Target::PrivateRepo { name } => (name, Scope::Private),
             Target::OptRepos { name } => (name, Scope::Kits),
         };
-        let resets = Workspaces::connect()?.get(&name)?.reset(&scope, &self.to, self.yes)?;
+        let resets = settings::connect()?.get(&name)?.reset(
+            &scope,
+            &self.to,
+            self.yes,
+            &settings::auth()?,
+        )?;
         context.print(&resets, |out| {
             resets.iter().try_for_each(|reset| {
                 let line = format!("reset: {} to {}", reset.path, reset.reached);

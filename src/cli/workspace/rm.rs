@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use super::Context;
-use crate::sandbox::workspace::Workspaces;
+use super::{Context, settings};
 use crate::support::error::Result;
 
 #[derive(clap::Args)]
@@ -22,7 +21,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let removed = Workspaces::connect()?.remove(self.name.as_deref(), self.yes)?;
+        let removed = settings::connect()?.remove(self.name.as_deref(), self.yes)?;
         context.print(&json!({"removed": removed}), |out| {
             removed.iter().try_for_each(|name| writeln!(out, "removed: {name}"))
         })

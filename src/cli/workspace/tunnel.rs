@@ -1,7 +1,7 @@
 //! `ohpack workspace tunnel`
 
-use super::Context;
-use crate::sandbox::workspace::{TunnelName, Workspaces};
+use super::{Context, settings};
+use crate::sandbox::workspace::TunnelName;
 use crate::support::error::Result;
 use crate::support::text;
 
@@ -31,12 +31,15 @@ impl Args {
         if self.local {
             return self.serve_editor(context);
         }
-        let name = self.name.map_or_else(TunnelName::from_environment, |name| Ok(Some(name)))?;
-        Workspaces::connect()?.get(&self.workspace)?.tunnel(name, self.detach)
+        let name = match self.name {
+            None => settings::parsed("CODEX_WORKSPACE_TUNNEL_NAME")?,
+            given => given,
+        };
+        settings::connect()?.get(&self.workspace)?.tunnel(name, self.detach)
     }
 
     fn serve_editor(&self, context: &Context) -> Result<u8> {
-        let workspaces = Workspaces::connect()?;
+        let workspaces = settings::connect()?;
         let workspace = workspaces.get(&self.workspace)?;
         let editor = workspace.open_editor()?;
         context.print(&editor, |out| writeln!(out, "url: {}", text::printable(&editor.url)))?;

@@ -106,7 +106,7 @@ fn detail(file: &FileChange, within: &[FileChange]) -> String {
 
     match (&file.before, &file.after) {
         (Some(before), Some(after)) => {
-            text::list(file.aspects.iter().map(|&aspect| aspect_change(aspect, before, after)))
+            text::join(file.aspects.iter().map(|&aspect| aspect_change(aspect, before, after)))
         }
         _ if within.is_empty() => only_side(file).map(describe).unwrap_or_default(),
         _ => {
@@ -129,6 +129,7 @@ fn aspect_change(aspect: Aspect, before: &Row, after: &Row) -> String {
     let value = |row: &Row| match aspect {
         Aspect::Type | Aspect::Content => Some(describe(row)),
         Aspect::Target => row.target.clone(),
+        Aspect::Device => row.device.map(|(major, minor)| format!("{major}:{minor}")),
         Aspect::Mode => Some(format!("{:04o}", row.mode)),
         Aspect::Owner => Some(format!("{}:{}", row.uid, row.gid)),
         Aspect::Time => row.mtime.map(|seconds| seconds.to_string()),

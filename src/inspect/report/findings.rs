@@ -22,7 +22,7 @@ pub fn why(out: &mut dyn Write, why: &Why) -> io::Result<()> {
         ("Link to", why.file.target.clone()),
         ("Layer", Some(format!("{} ({}) {title}", layer.index, layer.digest.short()))),
         ("Package", package.as_ref().map(ToString::to_string)),
-        ("History", (history.len() > 1).then(|| text::list(events).to_lowercase())),
+        ("History", (history.len() > 1).then(|| text::join(events).to_lowercase())),
     ];
     let facts = facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
     table::write(out, "", [Left; 2], facts)?;

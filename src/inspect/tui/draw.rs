@@ -96,7 +96,7 @@ fn layers(frame: &mut Frame, app: &App, area: Rect) {
 
 fn layer_details(frame: &mut Frame, layer: Option<&LayerSummary>, area: Rect) {
     let Some(layer) = layer else { return };
-    let packages = text::list(layer.packages.iter().map(|package| &package.name));
+    let packages = text::join(layer.packages.iter().map(|package| &package.name));
     let lines = [
         Line::from(format!("{} unpacked, files: {}", size(layer.unpacked_size), layer.files)),
         Line::from(printable(layer.title())).bold(),

@@ -24,7 +24,7 @@ impl Config {
     pub fn parse(bytes: &[u8], digest: &Digest) -> Result<Self> {
         serde_json::from_slice(bytes)
             .map(Self)
-            .map_err(|fault| error!(Image, "blob {digest} is not an image config: {fault}"))
+            .map_err(|fault| error!(Image, "blob {digest} is not an image config").caused_by(fault))
     }
 
     pub fn to_json(&self) -> Value {

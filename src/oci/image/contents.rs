@@ -15,7 +15,7 @@ use crate::support::digest::{self, Digest};
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::path::ImagePath;
 use crate::support::progress::Task;
-use crate::support::store::Store;
+use crate::support::store::{Store, UnpackLimits};
 
 const LISTINGS: &str = "listings-1";
 const SMALL_FILES: &str = "small-files-1";
@@ -44,8 +44,8 @@ impl Layer {
         mut visit: impl FnMut(&Listed, &mut dyn Read) -> Result<()>,
     ) -> Result<Listing> {
         let mut listing = Listing::default();
-        self.read_watched(on_read, |tar| {
-            self.visit_entries(tar, |listed, contents| {
+        self.read_watched(store.limits, on_read, |tar| {
+            self.visit_entries(tar, store.limits, |listed, contents| {
                 visit(&listed, contents)?;
                 listing.entries.push(listed);
                 Ok(())
@@ -59,7 +59,7 @@ impl Layer {
     pub fn pack(&self, store: &Store) -> Result<Pack> {
         match Pack::cached(store, &self.digest()) {
             Some(pack) => Ok(pack),
-            None => self.read_tar(|tar| {
+            None => self.read_tar(store.limits, |tar| {
                 Pack::from_tar(store, &self.digest(), tar, self.blob.descriptor.size)
             }),
         }
@@ -69,18 +69,24 @@ impl Layer {
     pub fn visit_entries(
         &self,
         tar: impl Read,
+        limits: UnpackLimits,
         visit: impl FnMut(Listed, &mut dyn Read) -> Result<()>,
     ) -> Result<()> {
-        read_entries_of_blob(tar, self.blob.descriptor.size, visit)
+        read_entries_of_blob(tar, self.blob.descriptor.size, limits, visit)
     }
 
     /// Hands the uncompressed tar to `consume`, with progress, and names the blob in any error.
-    pub fn read_tar<T>(&self, consume: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
-        self.read_watched(&|_| (), consume)
+    pub fn read_tar<T>(
+        &self,
+        limits: UnpackLimits,
+        consume: impl FnOnce(&mut dyn Read) -> Result<T>,
+    ) -> Result<T> {
+        self.read_watched(limits, &|_| (), consume)
     }
 
     fn read_watched<T>(
         &self,
+        limits: UnpackLimits,
         on_read: &(dyn Fn(u64) + Sync),
         consume: impl FnOnce(&mut dyn Read) -> Result<T>,
     ) -> Result<T> {
@@ -89,7 +95,7 @@ impl Layer {
 
         let outcome = thread::scope(|scope| {
             let blob = Watched { reader: task.track(self.blob.open()?), on_read };
-            let allowance = Allowance::expansion(size)?;
+            let allowance = Allowance::expansion(size, limits);
             if size < WORTH_THREADS {
                 return consume(&mut allowance.meter(decompress(blob)?));
             }
@@ -152,7 +158,7 @@ impl Image {
         let mut found: BTreeMap<Position, Vec<u8>> = cached.collect();
 
         let absent = sources.into_iter().flatten().filter(|source| !found.contains_key(source));
-        let read = self.read_each(absent, |source, contents| {
+        let read = self.read_each(absent, store.limits, |source, contents| {
             let mut bytes = Vec::new();
             contents.read_to_end(&mut bytes)?;
             Ok((source, bytes))
@@ -169,6 +175,7 @@ impl Image {
     pub fn read_each<T: Send>(
         &self,
         wanted: impl IntoIterator<Item = Position>,
+        limits: UnpackLimits,
         read: impl Fn(Position, &mut dyn Read) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let mut by_layer: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
@@ -179,8 +186,8 @@ impl Image {
         let read_layer = |(layer, indices): (usize, BTreeSet<usize>)| {
             let mut results = Vec::new();
             let mut index = 0;
-            self.layers[layer].read_tar(|tar| {
-                read_entries(tar, |_, contents| {
+            self.layers[layer].read_tar(limits, |tar| {
+                read_entries(tar, limits, |_, contents| {
                     if indices.contains(&index) {
                         results.push(read(Position { layer, index }, contents)?);
                     }
@@ -196,8 +203,10 @@ impl Image {
     }
 
     /// Gives an extraction of this image's files their contents, and finishes it.
-    pub fn complete(&self, extraction: Extraction) -> Result<Extracted> {
-        self.read_each(extraction.wanted(), |source, contents| extraction.write(source, contents))?;
+    pub fn complete(&self, extraction: Extraction, limits: UnpackLimits) -> Result<Extracted> {
+        self.read_each(extraction.wanted(), limits, |source, contents| {
+            extraction.write(source, contents)
+        })?;
         extraction.finish()
     }
 }

@@ -115,8 +115,9 @@ pub struct Manifest {
 
 impl Manifest {
     pub fn parse(bytes: &[u8], digest: &Digest) -> Result<Self> {
-        let read: spec::ImageManifest = serde_json::from_slice(bytes)
-            .map_err(|fault| error!(Image, "blob {digest} is not an image manifest: {fault}"))?;
+        let read: spec::ImageManifest = serde_json::from_slice(bytes).map_err(|fault| {
+            error!(Image, "blob {digest} is not an image manifest").caused_by(fault)
+        })?;
         Ok(Self {
             config: Descriptor::from_spec(read.config())?,
             layers: read.layers().iter().map(Descriptor::from_spec).collect::<Result<_>>()?,
@@ -132,7 +133,7 @@ pub struct Index {
 impl Index {
     /// `name` says which index this is, should it be malformed.
     pub fn parse(bytes: &[u8], name: &dyn std::fmt::Display) -> Result<Self> {
-        let malformed = |fault| error!(Image, "{name} is not an image index: {fault}");
+        let malformed = |fault| error!(Image, "{name} is not an image index").caused_by(fault);
         let mut fields: serde_json::Value = serde_json::from_slice(bytes).map_err(malformed)?;
 
         // Go writes an empty list as null.

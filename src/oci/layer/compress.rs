@@ -18,9 +18,7 @@ const ZSTD_LEVEL: i32 = 3;
 /// One thread that reads and hashes cannot keep more than this many compressors busy.
 const MAX_WORKERS: usize = 16;
 
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Compression {
     #[default]

@@ -50,7 +50,7 @@ impl<R: Read> Read for Decoded<R> {
         self.0.read(buffer).map_err(|fault| match fault.kind() {
             _ if fault.get_ref().is_some_and(|inner| inner.is::<Error>()) => fault,
             InvalidData | InvalidInput | Other | UnexpectedEof => {
-                error!(Image, "it cannot be decompressed: {fault}").into()
+                error!(Image, "it cannot be decompressed").caused_by(fault).into()
             }
             _ => fault,
         })

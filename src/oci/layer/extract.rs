@@ -98,8 +98,7 @@ impl<'a> Extraction<'a> {
         self.make_each(|kind| matches!(kind, Kind::Symlink(_)))?;
         self.make_each(|kind| *kind == Kind::Directory)?;
 
-        let is_device = |kind: &Kind| matches!(kind, Kind::CharDevice | Kind::BlockDevice);
-        let devices = self.entries.iter().filter(|(_, entry)| is_device(&entry.kind)).count();
+        let devices = self.entries.iter().filter(|(_, entry)| entry.kind.is_device()).count();
         let extracted = Extracted {
             entries: (self.entries.len() - devices) as u64,
             bytes: self.names.values().map(|names| self.entries[names[0]].1.size).sum(),

@@ -4,8 +4,8 @@
 use std::io::{self, Read};
 
 use crate::support::error::{Error, Result, error};
+use crate::support::store::UnpackLimits;
 use crate::support::text;
-use crate::support::variables::variable;
 
 /// The longest name or link target, which is also the longest that Linux takes.
 pub const MAX_NAME: usize = 4096;
@@ -17,10 +17,8 @@ pub const USUAL_DEPTH: usize = 32;
 /// The most that one entry's headers may take, with its long names and extended attributes.
 pub const MAX_HEADERS: u64 = 8 << 20;
 
-const ENTRIES_VARIABLE: &str = "OHPACK_MAX_ENTRIES";
 const MAX_ENTRIES: u64 = 5_000_000;
 
-const EXPANSION_VARIABLE: &str = "OHPACK_MAX_LAYER_SIZE";
 const ANY_BLOB_MAY_BECOME: u64 = 4_000_000_000;
 const MAX_RATIO: u64 = 200;
 
@@ -33,19 +31,19 @@ pub struct Allowance {
 
 impl Allowance {
     /// The entries of one tar.
-    pub fn entries() -> Result<Self> {
-        let left = setting(ENTRIES_VARIABLE)?.unwrap_or(MAX_ENTRIES);
+    pub fn entries(limits: UnpackLimits) -> Self {
+        let left = limits.entries.unwrap_or(MAX_ENTRIES);
         let exceeded = error!(Limit, "it has more than {left} entries");
-        Ok(Self::new(left, exceeded, ENTRIES_VARIABLE))
+        Self::new(left, exceeded, "OHPACK_MAX_ENTRIES")
     }
 
     /// The bytes that a blob of `size` may expand to.
-    pub fn expansion(size: u64) -> Result<Self> {
+    pub fn expansion(size: u64, limits: UnpackLimits) -> Self {
         let usual = size.saturating_mul(MAX_RATIO).max(ANY_BLOB_MAY_BECOME);
-        let left = setting(EXPANSION_VARIABLE)?.unwrap_or(usual);
+        let left = limits.bytes.unwrap_or(usual);
         let (size, limit) = (text::size(size), text::size(left));
         let exceeded = error!(Limit, "its {size} expand to more than {limit}");
-        Ok(Self::new(left, exceeded, EXPANSION_VARIABLE))
+        Self::new(left, exceeded, "OHPACK_MAX_LAYER_SIZE")
     }
 
     fn new(left: u64, exceeded: Error, variable: &str) -> Self {
@@ -62,11 +60,6 @@ impl Allowance {
     pub fn meter<R: Read>(self, reader: R) -> impl Read + use<R> {
         Metered { reader, allowance: self }
     }
-}
-
-fn setting(name: &str) -> Result<Option<u64>> {
-    let parse = |value: String| text::parse_size(&value).map_err(|fault| fault.context(name));
-    variable(name).map(parse).transpose()
 }
 
 struct Metered<R> {

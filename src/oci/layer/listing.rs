@@ -10,6 +10,7 @@ use super::OPAQUE_WHITEOUT;
 use super::limits::{Allowance, MAX_DEPTH, MAX_HEADERS, MAX_NAME, USUAL_DEPTH};
 use crate::support::error::{Error, Result, error};
 use crate::support::path::{ImagePath, lossless};
+use crate::support::store::UnpackLimits;
 use crate::support::text;
 use crate::support::tree::{Attributes, WHITEOUT};
 
@@ -27,6 +28,12 @@ pub enum Kind {
     Fifo,
 }
 
+impl Kind {
+    pub fn is_device(&self) -> bool {
+        matches!(self, Self::CharDevice | Self::BlockDevice)
+    }
+}
+
 /// One entry of a tar, as it stands there: a whiteout is a file like any other.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Listed {
@@ -34,6 +41,9 @@ pub struct Listed {
     pub kind: Kind,
     pub size: u64,
     pub attributes: Attributes,
+    /// A device's major and minor number. Listings that an older ohpack cached have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<(u32, u32)>,
 }
 
 /// What an entry removes from the layers below it.
@@ -63,12 +73,13 @@ pub struct Listing {
 /// is read to its very end, which is where a digest is checked.
 pub fn read_entries(
     tar: impl Read,
+    limits: UnpackLimits,
     mut visit: impl FnMut(Listed, &mut dyn Read) -> Result<()>,
 ) -> Result<()> {
     let cursor = Cursor::default();
     let stream = Stream { tar: BufReader::with_capacity(64 << 10, tar), cursor: &cursor };
     let mut archive = tar::Archive::new(stream);
-    let mut allowance = Allowance::entries()?;
+    let mut allowance = Allowance::entries(limits);
 
     for entry in archive.entries()? {
         let mut entry = match entry {
@@ -102,10 +113,11 @@ pub fn read_entries(
 pub fn read_entries_of_blob(
     tar: impl Read,
     size: u64,
+    limits: UnpackLimits,
     mut visit: impl FnMut(Listed, &mut dyn Read) -> Result<()>,
 ) -> Result<()> {
-    let mut allowance = Allowance::expansion(size)?;
-    read_entries(tar, |listed, contents| {
+    let mut allowance = Allowance::expansion(size, limits);
+    read_entries(tar, limits, |listed, contents| {
         allowance.spend(listed.size)?;
         visit(listed, contents)
     })
@@ -210,6 +222,10 @@ fn describe(entry: &mut tar::Entry<impl Read>) -> Result<Option<Listed>> {
         mtime: header.mtime().ok(),
         xattrs: Vec::new(),
     };
+    let number = |field: io::Result<Option<u32>>| field.ok().flatten().unwrap_or(0);
+    let device =
+        kind.is_device().then(|| (number(header.device_major()), number(header.device_minor())));
+
     for extension in entry.pax_extensions()?.into_iter().flatten().flatten() {
         let key = extension.key().unwrap_or_default();
         if let Some(name) = key.strip_prefix("SCHILY.xattr.") {
@@ -221,5 +237,5 @@ fn describe(entry: &mut tar::Entry<impl Read>) -> Result<Option<Listed>> {
     }
 
     let size = if kind == Kind::File { entry.size() } else { 0 };
-    Ok(Some(Listed { path, kind, size, attributes }))
+    Ok(Some(Listed { path, kind, size, attributes, device }))
 }

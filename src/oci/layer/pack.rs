@@ -39,7 +39,7 @@ impl Pack {
     pub fn from_tar(store: &Store, key: &Digest, tar: impl Read, size: u64) -> Result<Self> {
         let mut writer = store.writer()?;
         let mut index = Index::default();
-        read_entries_of_blob(tar, size, |listed, contents| {
+        read_entries_of_blob(tar, size, store.limits, |listed, contents| {
             index.offsets.push(writer.written());
             if std::io::copy(contents, &mut writer)? < listed.size {
                 return Err(std::io::Error::from(std::io::ErrorKind::UnexpectedEof).into());
@@ -62,7 +62,13 @@ impl Pack {
                 Node::File(content) => content.copy_to(&mut writer).map(|()| Kind::File)?,
             };
             let (path, attributes) = (path.clone(), entry.attributes.clone());
-            index.listing.entries.push(Listed { path, kind, size: entry.size(), attributes });
+            index.listing.entries.push(Listed {
+                path,
+                kind,
+                size: entry.size(),
+                attributes,
+                device: None,
+            });
         }
         Self::publish(store, key, writer.finish()?, index)
     }

@@ -136,14 +136,20 @@ impl Sandbox for Container {
         let inside = |path: &ImagePath| {
             path.strip_prefix(&top).filter(|name| !name.is_empty()).map(ImagePath::new)
         };
-        let read = read_entries(Download::new(&self.engine, chunks.boxed()), |listed, contents| {
-            let Some(name) = inside(&listed.path) else { return Ok(()) };
-            match &listed.kind {
-                Kind::File => folder.add(&name, listed.size, contents),
-                Kind::HardLink(first) => inside(first).map_or(Ok(()), |it| folder.copy(&it, &name)),
-                _ => Ok(()),
-            }
-        });
+        let read = read_entries(
+            Download::new(&self.engine, chunks.boxed()),
+            Default::default(),
+            |listed, contents| {
+                let Some(name) = inside(&listed.path) else { return Ok(()) };
+                match &listed.kind {
+                    Kind::File => folder.add(&name, listed.size, contents),
+                    Kind::HardLink(first) => {
+                        inside(first).map_or(Ok(()), |it| folder.copy(&it, &name))
+                    }
+                    _ => Ok(()),
+                }
+            },
+        );
         unless_absent(read)
     }
 

@@ -83,7 +83,7 @@ impl<'a> Stack<'a> {
         paths: impl Iterator<Item = ImagePath>,
     ) -> Result<Vec<Option<Arch>>> {
         let sources = paths.filter_map(|path| tree.follow(&path)?.1.source);
-        let machines = self.image.read_each(sources, |_, contents| {
+        let machines = self.image.read_each(sources, self.store.limits, |_, contents| {
             let mut head = Vec::new();
             contents.take(64).read_to_end(&mut head)?;
             Ok(Elf::parse_header(&head).ok().map(|header| Arch::from_elf_machine(header.e_machine)))

@@ -2,6 +2,7 @@
 
 mod changes;
 mod fit;
+pub mod render;
 mod sandboxed;
 mod trace;
 
@@ -137,7 +138,7 @@ impl Report {
         let words = [(Pass, "passed"), (Warn, "warned"), (Skip, "skipped"), (Fail, "failed")];
         let counts = words.map(|(status, word)| (self.count(status), word));
         let present = counts.iter().filter(|(count, _)| *count > 0);
-        crate::support::text::list(present.map(|(count, word)| format!("{count} {word}")))
+        crate::support::text::join(present.map(|(count, word)| format!("{count} {word}")))
     }
 
     fn failure(&self) -> Error {

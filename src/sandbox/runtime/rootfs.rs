@@ -55,7 +55,7 @@ fn extract(image: &Image, store: &Store) -> Result<StagedDir> {
     let scratch = store.scratch()?;
     let root = scratch.join("root");
     let extraction = Extraction::begin(merged.iter(), &root)?;
-    image.read_each(extraction.wanted(), |source, contents| {
+    image.read_each(extraction.wanted(), store.limits, |source, contents| {
         interrupt::check()?;
         extraction.write(source, contents)
     })?;

@@ -12,8 +12,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::fleet::{Hosted, Variables};
 use super::http_error::sandbox_not_found;
+use super::instance::{Instance, Variables};
 use super::metrics::ErrorCounts;
 use crate::sandbox::{Child, Oversight, Signal, Stream};
 use crate::support::error::{Error, ErrorKind, Result, error};
@@ -43,8 +43,9 @@ pub struct Launch {
     pub max_output: u64,
 }
 
-#[derive(Default)]
-pub struct Commands(Mutex<BTreeMap<u32, Arc<Command>>>);
+/// Those that are running. Clones share them.
+#[derive(Clone, Default)]
+pub struct Commands(Arc<Mutex<BTreeMap<u32, Arc<Command>>>>);
 
 pub struct Command {
     pub pid: u32,
@@ -67,19 +68,20 @@ pub enum Event {
 }
 
 pub fn start(
-    hosted: &Arc<Hosted>,
+    instance: &Arc<Instance>,
+    commands: &Commands,
     launch: Launch,
     errors: ErrorCounts,
 ) -> Result<(u32, UnboundedReceiver<Event>)> {
     let Launch { config, tag, user, keeps_stdin, timeout, max_output } = launch;
-    let shell = hosted.session.shell.as_str();
+    let shell = instance.session.shell.as_str();
     let program = match config.cmd.as_str() {
         BASH => vec![shell, "-c", BASH_OR_SH, shell],
         other => vec![other],
     };
     let args = program.into_iter().map(str::to_owned).chain(config.args.clone()).collect();
 
-    let mut process = hosted.process(args, user);
+    let mut process = instance.process(args, user);
     process.workdir = match (config.cwd.as_deref(), process.workdir.as_str()) {
         (None, _) => process.workdir,
         (Some(cwd), _) if cwd.starts_with(['/', '~']) => cwd.to_owned(),
@@ -90,17 +92,17 @@ pub fn start(
         process.set_variable(name, value);
     }
 
-    let mut child = hosted.session.spawn(&process)?;
+    let mut child = instance.session.spawn(&process)?;
     let (pid, stdin) = (child.pid, child.stdin.take().filter(|_| keeps_stdin).into());
     let listeners = Some(Vec::new()).into();
     let command = Arc::new(Command { pid, config, tag, stdin, listeners, signalled: false.into() });
     let events = command.listen()?;
-    lock(&hosted.commands.0).insert(pid, command.clone());
+    lock(&commands.0).insert(pid, command.clone());
 
-    let hosted = hosted.clone();
+    let (instance, commands) = (instance.clone(), commands.clone());
     thread::spawn(move || {
         let oversight = Oversight { timeout, max_output: Some(max_output), ..Oversight::default() };
-        command.follow(child, &hosted, &oversight, &errors);
+        command.follow(child, &instance, &commands, &oversight, &errors);
     });
     Ok((pid, events))
 }
@@ -120,9 +122,9 @@ impl Command {
         Ok(events)
     }
 
-    pub fn signal(&self, hosted: &Hosted, signal: Signal) {
+    pub fn signal(&self, instance: &Instance, signal: Signal) {
         self.signalled.store(true, Ordering::SeqCst);
-        hosted.session.signal(self.pid, signal);
+        instance.session.signal(self.pid, signal);
     }
 
     pub fn send_input(&self, bytes: &[u8]) -> Result<()> {
@@ -142,11 +144,12 @@ impl Command {
     fn follow(
         &self,
         mut child: Child,
-        hosted: &Hosted,
+        instance: &Instance,
+        commands: &Commands,
         oversight: &Oversight,
         errors: &ErrorCounts,
     ) {
-        let ending = hosted.session.follow(&mut child, oversight, |stream, chunk: &[u8]| {
+        let ending = instance.session.follow(&mut child, oversight, |stream, chunk: &[u8]| {
             self.broadcast(&Event::Output(stream, Bytes::copy_from_slice(chunk)));
             Ok(ControlFlow::Continue(()))
         });
@@ -154,8 +157,8 @@ impl Command {
 
         // An engine without counters takes any SIGKILL for the memory limit.
         let signalled = self.signalled.load(Ordering::SeqCst);
-        let fault = match hosted.is_over() {
-            true => Some(sandbox_not_found(&hosted.id)),
+        let fault = match instance.is_over() {
+            true => Some(sandbox_not_found(&instance.id)),
             false => ending.fault.filter(|it| !(signalled && it.kind() == ErrorKind::OutOfMemory)),
         };
         match (&fault, ending.status) {
@@ -164,7 +167,7 @@ impl Command {
             _ => {}
         }
 
-        lock(&hosted.commands.0).remove(&self.pid);
+        lock(&commands.0).remove(&self.pid);
         let listeners = lock(&self.listeners).take();
         for listener in listeners.into_iter().flatten() {
             let _ = listener.send(Event::Ended { status: ending.status, fault: fault.clone() });

@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::fleet::Hosted;
+use super::instance::Instance;
 use crate::sandbox::{Oversight, Stream};
 use crate::support::error::{Error, Result, error};
 use crate::support::path::ImagePath;
@@ -27,7 +27,7 @@ pub fn script() -> (ImagePath, Vec<u8>) {
 }
 
 pub struct Files<'a> {
-    pub hosted: &'a Hosted,
+    pub instance: &'a Instance,
     pub user: Option<String>,
 }
 
@@ -87,7 +87,7 @@ impl Files<'_> {
         input: Bytes,
         mut sink: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        let (session, path) = (&self.hosted.session, validated(arguments[0])?);
+        let (session, path) = (&self.instance.session, validated(arguments[0])?);
         let words =
             [&session.shell, SCRIPT, operation].into_iter().chain(arguments.iter().copied());
 

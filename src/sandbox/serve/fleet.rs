@@ -1,26 +1,25 @@
 //! The sandboxes that are running: their number is capped, and each ends on time.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::access::{RateLimit, Secret};
 use super::commands::Commands;
 use super::http_error::sandbox_not_found;
+use super::instance::{Instance, SandboxOptions};
 use super::kernel::Kernel;
 use super::templates::Ready;
 use super::{files, kernel};
-use crate::sandbox::{Limits, Network, Process, Session, Spec, interpreters};
+use crate::sandbox::{Session, Spec, interpreters};
 use crate::support::error::{Result, error};
 use crate::support::text::random_hex;
 use crate::support::workers::{Turns, lock};
-
-pub type Variables = BTreeMap<String, String>;
 
 /// How long a server that is stopping waits for sandboxes that are being made or removed.
 const CLOSING_TIMEOUT: Duration = Duration::from_secs(20);
@@ -34,30 +33,16 @@ pub struct Fleet {
     creations: Turns<String>,
 }
 
-/// What a client asked for, checked.
-pub struct SandboxOptions {
-    pub template: String,
-    pub lifetime: Duration,
-    pub limits: Limits,
-    pub network: Network,
-    pub metadata: Variables,
-    pub variables: Variables,
-    pub idempotency_key: Option<String>,
-}
-
+/// A sandbox with all that the server keeps for it.
 pub struct Hosted {
-    pub id: String,
+    pub instance: Arc<Instance>,
     pub token: String,
     pub secret: Secret,
     pub rate: RateLimit,
-    pub options: SandboxOptions,
-    pub started: Timestamp,
-    pub session: Session,
     pub commands: Commands,
     pub kernel: Kernel,
     /// When the processor time was last read, and what it was.
     pub last_cpu_reading: Mutex<(Instant, u64)>,
-    ends: Mutex<Timestamp>,
     place: Mutex<Option<OwnedSemaphorePermit>>,
 }
 
@@ -91,19 +76,17 @@ impl Fleet {
         let spec =
             Spec { limits: options.limits, network: options.network, files, ..Spec::default() };
         let token = random_hex::<32>()?;
+        let id = random_hex::<10>()?;
+        let session = Session::start(&*ready.launcher, &ready.config, &spec)?;
         let hosted = Arc::new(Hosted {
-            id: random_hex::<10>()?,
+            instance: Instance::new(id, options, session).into(),
             secret: Secret::new(&token),
             token,
             rate: RateLimit::new(rate),
-            session: Session::start(&*ready.launcher, &ready.config, &spec)?,
             commands: Commands::default(),
             kernel: Kernel::new(interpreters(&ready.config)?),
             last_cpu_reading: Mutex::new((Instant::now(), 0)),
-            started: Timestamp::now(),
-            ends: Mutex::new(Timestamp::now() + options.lifetime),
             place: Mutex::new(Some(place)),
-            options,
         });
         lock(&self.running).insert(hosted.id.clone(), hosted.clone());
         Ok(hosted)
@@ -149,29 +132,15 @@ impl Fleet {
     }
 }
 
+impl Deref for Hosted {
+    type Target = Instance;
+
+    fn deref(&self) -> &Instance {
+        &self.instance
+    }
+}
+
 impl Hosted {
-    pub fn ends(&self) -> Timestamp {
-        *lock(&self.ends)
-    }
-
-    pub fn live_for(&self, lifetime: Duration) {
-        *lock(&self.ends) = Timestamp::now() + lifetime;
-    }
-
-    pub fn is_over(&self) -> bool {
-        self.session.has_ended() || self.ends() <= Timestamp::now()
-    }
-
-    /// A process with this sandbox's variables, run by `user` or else by the image's.
-    pub fn process(&self, args: Vec<String>, user: Option<String>) -> Process {
-        let defaults = self.session.defaults.clone();
-        let mut process = Process { args, user: user.or(defaults.user.clone()), ..defaults };
-        for (name, value) in &self.options.variables {
-            process.set_variable(name, value);
-        }
-        process
-    }
-
     fn close(&self) {
         self.session.close();
         self.kernel.forget();

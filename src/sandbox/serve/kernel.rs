@@ -10,8 +10,8 @@ use serde_json::json;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::fleet::{Hosted, Variables};
 use super::http_error;
+use super::instance::{Instance, Variables};
 use super::metrics::{ErrorCounts, type_name};
 use crate::sandbox::{Child, Ending, Oversight, Signal, Stream};
 use crate::support::error::{Error, ErrorKind, Result, error};
@@ -68,16 +68,16 @@ impl Kernel {
     pub fn execute(
         &self,
         Turn(mut process): Turn,
-        hosted: &Hosted,
+        instance: &Instance,
         cell: &Cell,
         errors: &ErrorCounts,
     ) {
-        let started = process.take().map_or_else(|| self.start(hosted), Ok);
-        match started.and_then(|started| started.run(hosted, cell, errors)) {
+        let started = process.take().map_or_else(|| self.start(instance), Ok);
+        match started.and_then(|started| started.run(instance, cell, errors)) {
             Ok(survivor) => *process = Some(survivor),
             Err(fault) => {
-                let fault = if hosted.is_over() {
-                    http_error::sandbox_not_found(&hosted.id)
+                let fault = if instance.is_over() {
+                    http_error::sandbox_not_found(&instance.id)
                 } else {
                     fault
                 };
@@ -94,16 +94,17 @@ impl Kernel {
         }
     }
 
-    fn start(&self, hosted: &Hosted) -> Result<Process> {
-        let launcher = [&hosted.session.shell, "-c", FIRST_THAT_EXISTS, SCRIPT].map(str::to_owned);
-        let process = hosted.process([&launcher, &self.interpreters[..]].concat(), None);
-        Ok(Process { child: hosted.session.spawn(&process)?, unfinished: Vec::new() })
+    fn start(&self, instance: &Instance) -> Result<Process> {
+        let launcher =
+            [&instance.session.shell, "-c", FIRST_THAT_EXISTS, SCRIPT].map(str::to_owned);
+        let process = instance.process([&launcher, &self.interpreters[..]].concat(), None);
+        Ok(Process { child: instance.session.spawn(&process)?, unfinished: Vec::new() })
     }
 }
 
 impl Process {
     /// Gives the process back if it can run another cell.
-    fn run(mut self, hosted: &Hosted, cell: &Cell, errors: &ErrorCounts) -> Result<Self> {
+    fn run(mut self, instance: &Instance, cell: &Cell, errors: &ErrorCounts) -> Result<Self> {
         let request = json!({"code": cell.code, "env_vars": cell.variables}).to_string() + "\n";
         let mut stdin = self.child.stdin.take();
 
@@ -113,7 +114,7 @@ impl Process {
             scope.spawn(|| {
                 stdin.map(|stdin| stdin.write_all(request.as_bytes()).and(stdin.flush()))
             });
-            self.follow(hosted, cell, errors)
+            self.follow(instance, cell, errors)
         });
         self.child.stdin = stdin;
 
@@ -133,14 +134,14 @@ impl Process {
                 error!(ProgramFailed, "Python exited with status {status}\n{stderr}")
             }
         };
-        hosted.session.signal(self.child.pid, Signal::Kill);
+        instance.session.signal(self.child.pid, Signal::Kill);
         Err(cause.context("the cells' state is lost"))
     }
 
     /// Also says whether the cell came to its end, and what Python itself wrote to stderr.
     fn follow(
         &mut self,
-        hosted: &Hosted,
+        instance: &Instance,
         cell: &Cell,
         errors: &ErrorCounts,
     ) -> (Ending, bool, String) {
@@ -164,7 +165,7 @@ impl Process {
 
         let Self { child, unfinished } = self;
         let (mut finished, mut stderr) = (false, Vec::new());
-        let ending = hosted.session.follow(child, &oversight, |stream, chunk: &[u8]| {
+        let ending = instance.session.follow(child, &oversight, |stream, chunk: &[u8]| {
             match stream {
                 Stream::Stdout => finished = relay(unfinished, chunk, cell, errors),
                 Stream::Stderr => stderr.extend(chunk.iter().take(MAX_STDERR - stderr.len())),

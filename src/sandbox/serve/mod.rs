@@ -9,6 +9,7 @@ mod commands;
 mod files;
 mod fleet;
 mod http_error;
+mod instance;
 mod kernel;
 mod metrics;
 mod routes;
@@ -63,7 +64,9 @@ impl Server {
     /// Port 0 picks a free one.
     pub fn bind(port: u16, settings: Settings, templates: Templates) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|fault| {
-            error!(Io, "cannot listen on port {port}: {fault}").help("choose another with --port")
+            error!(Io, "cannot listen on port {port}")
+                .caused_by(fault)
+                .help("choose another with --port")
         })?;
         let state = State {
             api_key: Secret::new(&settings.api_key),

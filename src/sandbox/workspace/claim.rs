@@ -10,8 +10,8 @@ use bollard::models::{
 use bollard::query_parameters::CreateContainerOptions;
 use jiff::{SignedDuration, Timestamp};
 
-use super::create::Plan;
 use super::names::{self, label};
+use super::plan::Plan;
 use super::{CODEX_HOME, WORK, Workspace, Workspaces, editor, if_found};
 use crate::support::error::{Error, Result, error};
 use crate::support::progress;

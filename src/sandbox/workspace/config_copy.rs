@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bollard::query_parameters::UploadToContainerOptions;
 use bytes::Bytes;
@@ -10,8 +10,8 @@ use futures_util::{Stream, stream};
 use walkdir::{DirEntry, WalkDir};
 
 use super::command::Script;
-use super::token::{self, Token};
-use super::{HOME, ROOT, USER, Workspace, mounts, settings};
+use super::plan::Plan;
+use super::{HOME, ROOT, USER, Workspace, mounts};
 use crate::support::error::Result;
 use crate::support::{progress, text};
 
@@ -30,14 +30,16 @@ const LEFT_OUT: [&str; 6] = [
 const MAX_FILE: u64 = 10_000_000;
 
 impl Workspace<'_> {
-    pub(super) fn copy_config(&self, token: Option<&Token>) -> Result<()> {
-        let Some(source) = mounts::home().map(|home| home.join(".config")) else { return Ok(()) };
+    pub(super) fn copy_config(&self, plan: &Plan) -> Result<()> {
+        let Some(source) = plan.host_paths.home.as_ref().map(|home| home.join(".config")) else {
+            return Ok(());
+        };
         if let Err(fault) = std::fs::read_dir(&source) {
             progress::note(format_args!("not copying {}: {fault}", source.display()));
             return Ok(());
         }
 
-        let body = bollard::body_try_stream(chunks(pack(&source, token)?));
+        let body = bollard::body_try_stream(chunks(pack(&source, plan)?));
         let options = UploadToContainerOptions { path: HOME.to_owned(), ..Default::default() };
         let upload = self.engine().docker.upload_to_container(&self.id, Some(options), body);
         self.interruptible(async { Ok(upload.await?) })?;
@@ -48,16 +50,16 @@ impl Workspace<'_> {
 }
 
 /// Follows links, since their targets will not be there in the workspace.
-fn pack(source: &Path, token: Option<&Token>) -> Result<File> {
+fn pack(source: &Path, plan: &Plan) -> Result<File> {
     let mut archive = tar::Builder::new(BufWriter::new(tempfile::tempfile()?));
     let mut left_out = LEFT_OUT.map(|it| source.join(it)).to_vec();
-    left_out.extend(settings::variable(mounts::SECRETS).map(PathBuf::from));
+    left_out.extend(plan.host_paths.secrets.clone());
     let is_wanted = |entry: &DirEntry| !left_out.iter().any(|it| it == entry.path());
 
     for entry in WalkDir::new(source).follow_links(true).into_iter().filter_entry(is_wanted) {
         let read = entry.map_err(io::Error::other).and_then(|entry| {
             let named = |fault| io::Error::other(format!("{}: {fault}", entry.path().display()));
-            Ok((read(&entry, token).map_err(named)?, entry))
+            Ok((read(&entry, plan).map_err(named)?, entry))
         });
         match read {
             Ok((Some((mut header, bytes)), entry)) => {
@@ -75,7 +77,7 @@ fn pack(source: &Path, token: Option<&Token>) -> Result<File> {
 }
 
 /// `None` for a socket, a pipe or a device.
-fn read(entry: &DirEntry, token: Option<&Token>) -> io::Result<Option<(tar::Header, Vec<u8>)>> {
+fn read(entry: &DirEntry, plan: &Plan) -> io::Result<Option<(tar::Header, Vec<u8>)>> {
     let metadata = std::fs::metadata(entry.path())?;
     let bytes = match metadata.len() {
         _ if metadata.is_dir() => Vec::new(),
@@ -83,7 +85,7 @@ fn read(entry: &DirEntry, token: Option<&Token>) -> io::Result<Option<(tar::Head
         0..=MAX_FILE => std::fs::read(entry.path())?,
         _ => return Err(io::Error::other(format!("it is over {}", text::size(MAX_FILE)))),
     };
-    if token::is_any_in(&bytes, token) {
+    if plan.auth.has_token_in(&bytes, plan.token.as_ref()) {
         return Err(io::Error::other("it holds the token"));
     }
     if entry.path().ends_with("git/config") && rewrites_to_ssh(&bytes) {

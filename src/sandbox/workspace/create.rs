@@ -5,55 +5,17 @@ use std::process::Command;
 use serde::Serialize;
 
 use super::command::Script;
-use super::mounts::HostMounts;
+use super::mounts;
+use super::plan::Plan;
 use super::repo::Repo;
 use super::token::{Loan, Token};
-use super::{CODEX_HOME, HOME, PRIVATE_CHECKOUT, ROOT, USER, WORK};
-use super::{Workspace, Workspaces, image, origin, settings};
+use super::{CODEX_HOME, HOME, ROOT, USER, WORK, Workspace, Workspaces};
 use crate::oci::transport::Transports;
-use crate::support::error::{Context, Error, ErrorKind, Result, error};
+use crate::support::error::{Context, Error, ErrorKind, Result};
 use crate::support::program;
 use crate::support::progress::{self, Task};
 
 const NOT_INSTALLED: u8 = 127;
-
-#[derive(clap::Args)]
-pub struct Request {
-    /// OWNER/REPO or a URL; the first names the workspace [default: this directory's origin]
-    #[arg(value_name = "REPO")]
-    repos: Vec<String>,
-    /// Clone only the first repository, and no private one
-    #[arg(long)]
-    no_extras: bool,
-    /// Clone this to ~/.private [env: CODEX_WORKSPACE_PRIVATE_REPO]
-    #[arg(long, value_name = "REPO")]
-    private_repo: Option<String>,
-    /// Clone nothing into /work
-    #[arg(long, requires = "name", conflicts_with = "repos")]
-    no_work_repos: bool,
-    /// Name the workspace PREFIX-NAME
-    #[arg(long)]
-    name: Option<String>,
-    /// The image to start from [env: CODEX_ENV_IMAGE]
-    #[arg(long)]
-    image: Option<String>,
-    /// Add the toolbox that OHPACK_TOOLBOX_IMAGE names to the image
-    #[arg(long)]
-    toolbox: bool,
-}
-
-/// A request with the environment applied. All its input is checked before anything is made.
-pub struct Plan {
-    pub(super) name: Option<String>,
-    pub(super) main: Option<Repo>,
-    pub(super) image: Option<String>,
-    pub(super) toolbox: Option<String>,
-    /// With the directory that each goes to.
-    extras: Vec<(Repo, String)>,
-    mounts: HostMounts,
-    token: Option<Token>,
-    opens_vscode: bool,
-}
 
 #[derive(Serialize)]
 pub struct Created {
@@ -64,56 +26,6 @@ pub struct Created {
     pub vscode_uri: String,
 }
 
-impl Plan {
-    pub fn new(request: Request) -> Result<Self> {
-        if let Some(other) = request.name.as_ref().and_then(|name| name.strip_suffix("-codex")) {
-            return Err(error!(
-                Usage,
-                "a workspace of that name would share a volume with {other}"
-            )
-            .help("choose a name that does not end in -codex"));
-        }
-
-        let host = settings::git_host()?;
-        let mut spelled = request.repos;
-        if spelled.is_empty() && !request.no_work_repos {
-            spelled.push(current_origin()?);
-        }
-
-        let mut repos = spelled.iter().map(|text| Repo::parse(text, &host));
-        let main = repos.next().transpose()?;
-        let mut extras = Vec::new();
-        if !request.no_extras {
-            let private = request.private_repo.filter(|text| !text.is_empty());
-            if let Some(text) = private.or(settings::variable("CODEX_WORKSPACE_PRIVATE_REPO")) {
-                let repo = Repo::parse(&text, &host).context(|| "the private repository")?;
-                extras.push((repo, PRIVATE_CHECKOUT.to_owned()));
-            }
-            for repo in repos {
-                extras.push(repo.map(|repo| (repo.clone(), repo.path()))?);
-            }
-        }
-
-        Ok(Self {
-            name: request.name.map(|name| settings::prefix()?.complete(&name)).transpose()?,
-            main,
-            image: request.image.or(settings::variable("CODEX_ENV_IMAGE")),
-            toolbox: request.toolbox.then(image::toolbox_reference).transpose()?,
-            extras,
-            mounts: HostMounts::from_environment()?,
-            token: Token::find(&host)?,
-            opens_vscode: settings::opens_vscode()?,
-        })
-    }
-}
-
-fn current_origin() -> Result<String> {
-    origin::around(&std::env::current_dir()?).ok_or_else(|| {
-        error!(Usage, "no repository was named, and this directory has no git origin")
-            .help("run `create OWNER/REPO`, or `create --no-work-repos --name NAME`")
-    })
-}
-
 impl Workspaces {
     /// `transports` is called only if a toolbox has to be added.
     pub fn create(
@@ -121,13 +33,13 @@ impl Workspaces {
         plan: &Plan,
         transports: impl FnOnce() -> Result<Transports>,
     ) -> Result<Created> {
-        let mounts = plan.mounts.usable(&self.engine);
+        let mounts = plan.host_paths.mounts(&self.engine);
         let image = self.provide_image(plan, transports)?;
 
         let deferral = self.signals.defer();
         let made = self.claim(plan, &image.name, mounts.clone()).and_then(|workspace| {
             let has_new_home = workspace.volumes.contains(&format!("{}-home", workspace.name));
-            let copies_config = has_new_home && !mounts.iter().any(HostMounts::is_config);
+            let copies_config = has_new_home && !mounts.iter().any(mounts::is_config);
             let filled = workspace.fill(plan, copies_config);
             filled.inspect_err(|_| workspace.undo()).map(|()| workspace.name)
         });
@@ -163,7 +75,7 @@ impl Workspace<'_> {
         }
         // Last, so that the host's git settings, such as a rewrite to SSH, cannot fail a clone.
         if copies_config {
-            only_warn(self.copy_config(token).context(|| "copying ~/.config"))?;
+            only_warn(self.copy_config(plan).context(|| "copying ~/.config"))?;
         }
         Ok(())
     }

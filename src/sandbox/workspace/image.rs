@@ -5,8 +5,8 @@ use bollard::query_parameters::{CreateImageOptions, RemoveImageOptions};
 use docker_credential::DockerCredential;
 use futures_util::TryStreamExt;
 
-use super::create::Plan;
-use super::{HOME, USER, Workspaces, if_found, settings};
+use super::plan::Plan;
+use super::{HOME, USER, Workspaces, if_found};
 use crate::build::toolbox::{Spec, Toolbox};
 use crate::oci::engine::Engine;
 use crate::oci::image::{Artifact, Name};
@@ -40,13 +40,6 @@ impl Provided {
     }
 }
 
-pub fn toolbox_reference() -> Result<String> {
-    settings::variable(TOOLBOX_IMAGE).ok_or_else(|| {
-        error!(Usage, "--toolbox needs {TOOLBOX_IMAGE}")
-            .help("set it to an image that `ohpack build` made")
-    })
-}
-
 impl Workspaces {
     pub(super) fn provide_image(
         &self,
@@ -60,9 +53,9 @@ impl Workspaces {
                 .help("name one with --image or CODEX_ENV_IMAGE, or build images/workspace"));
         }
 
-        let id = self.fetch_image(name)?;
+        let id = self.fetch_image(name, &plan.keyring)?;
         match &plan.toolbox {
-            Some(toolbox) => self.with_toolbox(id, toolbox, &transports()?),
+            Some(toolbox) => self.with_toolbox(id, toolbox, &plan.keyring, &transports()?),
             None => Ok(Provided { name: name.to_owned(), is_new: false }),
         }
     }
@@ -72,10 +65,11 @@ impl Workspaces {
         &self,
         base: String,
         toolbox: &str,
+        keyring: &Keyring,
         transports: &Transports,
     ) -> Result<Provided> {
         let (source, identity) =
-            self.locate_toolbox(toolbox, transports).context(|| TOOLBOX_IMAGE)?;
+            self.locate_toolbox(toolbox, keyring, transports).context(|| TOOLBOX_IMAGE)?;
         let key = Digest::of_json(&(env!("CARGO_PKG_VERSION"), &base, identity));
         let name = format!("{WITH_TOOLBOX}:{}", key.short());
         if self.image_id(&name)?.is_some() {
@@ -95,10 +89,15 @@ impl Workspaces {
     }
 
     /// A plain name goes through the engine, whose images outlast a launcher's cache.
-    fn locate_toolbox(&self, text: &str, transports: &Transports) -> Result<(ImageRef, String)> {
+    fn locate_toolbox(
+        &self,
+        text: &str,
+        keyring: &Keyring,
+        transports: &Transports,
+    ) -> Result<(ImageRef, String)> {
         match text.parse()? {
             ImageRef::Registry(_) => {
-                let id = self.fetch_image(text)?;
+                let id = self.fetch_image(text, keyring)?;
                 Ok((ImageRef::Daemon(id.clone()), id))
             }
             other => {
@@ -114,7 +113,7 @@ impl Workspaces {
     }
 
     /// Has the engine pull an image that it lacks, and returns the image's ID.
-    fn fetch_image(&self, text: &str) -> Result<String> {
+    fn fetch_image(&self, text: &str, keyring: &Keyring) -> Result<String> {
         let name: Name = text.parse()?;
         if let Some(id) = self.image_id(text)? {
             return Ok(id);
@@ -126,7 +125,8 @@ impl Workspaces {
             tag: name.digest.map(|digest| digest.to_string()).or(name.tag.clone()),
             ..Default::default()
         };
-        let pull = self.engine.docker.create_image(Some(options), None, credentials(&name));
+        let login = credentials(&name, keyring);
+        let pull = self.engine.docker.create_image(Some(options), None, login);
         self.engine.block_on(pull.try_for_each(|_| async { Ok(()) })).map_err(|fault| {
             let advice = "check the name; for a private image, run `docker pull` on the host first";
             Error::from(fault).context(format!("pulling {name}")).help(advice)
@@ -150,10 +150,10 @@ fn for_workspaces(mut toolbox: Toolbox) -> Toolbox {
 }
 
 /// The engine has no logins of its own: each client sends what `docker login` stored.
-fn credentials(name: &Name) -> Option<DockerCredentials> {
+fn credentials(name: &Name, keyring: &Keyring) -> Option<DockerCredentials> {
     let serveraddress = Some(registry::server_name(&name.repository));
     let mut login = DockerCredentials { serveraddress, ..Default::default() };
-    match &Keyring::default().login(&name.repository).ok()??.secret {
+    match &keyring.login(&name.repository).ok()??.secret {
         DockerCredential::IdentityToken(token) => login.identitytoken = Some(token.clone()),
         DockerCredential::UsernamePassword(user, password) => {
             (login.username, login.password) = (Some(user.clone()), Some(password.clone()));

@@ -13,12 +13,12 @@ mod image;
 mod mounts;
 mod names;
 mod origin;
+mod plan;
 mod prompt;
 mod remove;
 mod repo;
 mod reset;
 mod session;
-mod settings;
 mod signals;
 mod token;
 mod tunnel;
@@ -30,13 +30,16 @@ use bollard::errors::Error as EngineFault;
 use bollard::query_parameters::ListContainersOptions;
 use serde::Serialize;
 
-pub use create::{Plan, Request};
-pub use names::TunnelName;
+pub use mounts::HostPaths;
+pub use names::{Prefix, TunnelName};
+pub use plan::{Plan, Request};
+pub use repo::{GitHost, PUBLIC_HOST};
 pub use reset::{RemoteRef, Scope};
+pub use token::{Auth, AuthSource, TOKEN_VARIABLES};
 
 use crate::oci::engine::Engine;
 use crate::support::error::{Context, Result, error};
-use names::{Prefix, label};
+use names::label;
 use signals::Signals;
 
 /// The account that owns the work, and its places.
@@ -64,8 +67,8 @@ pub struct Summary {
 }
 
 impl Workspaces {
-    pub fn connect() -> Result<Self> {
-        let (prefix, signals) = (settings::prefix()?, Signals::listen()?);
+    pub fn connect(prefix: Prefix) -> Result<Self> {
+        let signals = Signals::listen()?;
         Ok(Self { engine: Engine::connect()?, prefix, signals })
     }
 

@@ -8,71 +8,44 @@ use std::path::{Path, PathBuf};
 
 use bollard::models::{Mount, MountPoint, MountType};
 
-use super::settings;
 use crate::oci::engine::Engine;
-use crate::support::error::{Result, error};
 use crate::support::progress;
 
 pub const CONFIG: &str = "/home/codex/.config";
-pub const SECRETS: &str = "CODEX_SECRET_DIR_HOST";
+const SECRETS: &str = "/home/codex/codex_secrets";
+const ZSH_PRIVATE: &str = "/opt/zsh-kit/.private";
 
-struct Kind {
-    variable: &'static str,
-    /// Below the home directory.
-    default: Option<&'static str>,
-    target: &'static str,
-    read_only: bool,
+/// Absolute paths, as the engine's host knows them.
+pub struct HostPaths {
+    pub home: Option<PathBuf>,
+    /// In place of `~/.config/codex_secrets`.
+    pub secrets: Option<PathBuf>,
+    pub config: Option<PathBuf>,
+    pub zsh_private: Option<PathBuf>,
 }
 
-const KINDS: [Kind; 3] = [
-    Kind {
-        variable: SECRETS,
-        default: Some(".config/codex_secrets"),
-        target: "/home/codex/codex_secrets",
-        read_only: false,
-    },
-    Kind { variable: "CODEX_CONFIG_DIR_HOST", default: None, target: CONFIG, read_only: true },
-    Kind {
-        variable: "CODEX_ZSH_PRIVATE_DIR_HOST",
-        default: None,
-        target: "/opt/zsh-kit/.private",
-        read_only: true,
-    },
-];
+impl HostPaths {
+    /// Those that can be mounted. Says why each of the others is skipped.
+    pub(super) fn mounts(&self, engine: &Engine) -> Vec<Mount> {
+        let usual_secrets = self.home.as_ref().map(|home| home.join(".config/codex_secrets"));
+        let wanted = [
+            (self.secrets.as_ref().or(usual_secrets.as_ref()), SECRETS),
+            (self.config.as_ref(), CONFIG),
+            (self.zsh_private.as_ref(), ZSH_PRIVATE),
+        ];
 
-pub struct HostMounts(Vec<(PathBuf, &'static Kind)>);
-
-impl HostMounts {
-    pub fn from_environment() -> Result<Self> {
-        let mut wanted = Vec::new();
-        for kind in &KINDS {
-            let name = kind.variable;
-            let source = match settings::variable(name).map(PathBuf::from) {
-                Some(source) if source.is_relative() => {
-                    return Err(error!(Usage, "{name} is {source:?}, which is not absolute")
-                        .help("give the path as the host knows it, such as \"$HOME/NAME\""));
-                }
-                Some(source) => Some(source),
-                None => kind.default.and_then(|below| Some(home()?.join(below))),
-            };
-            wanted.extend(source.map(|source| (source, kind)));
-        }
-        Ok(Self(wanted))
-    }
-
-    /// Says why each of the others is skipped.
-    pub fn usable(&self, engine: &Engine) -> Vec<Mount> {
         let own_mounts = own_mounts(engine);
         let mut usable = Vec::new();
-        for (source, kind) in &self.0 {
-            let path = source.display();
+        for (source, target) in wanted {
+            let Some(source) = source else { continue };
             let Some(obstacle) = obstacle(source, own_mounts.as_deref()) else {
-                usable.push(kind.mount(source));
+                usable.push(bind(source, target));
                 continue;
             };
 
-            let mut message = format!("not mounting {path} at {}: {obstacle}", kind.target);
-            if settings::variable(kind.variable).is_none() {
+            let path = source.display();
+            let mut message = format!("not mounting {path} at {target}: {obstacle}");
+            if target == SECRETS && self.secrets.is_none() {
                 progress::note(message);
                 continue;
             }
@@ -83,26 +56,21 @@ impl HostMounts {
         }
         usable
     }
-
-    pub fn is_config(mount: &Mount) -> bool {
-        mount.target.as_deref() == Some(CONFIG)
-    }
 }
 
-impl Kind {
-    fn mount(&self, source: &Path) -> Mount {
-        Mount {
-            typ: Some(MountType::BIND),
-            source: Some(source.to_string_lossy().into_owned()),
-            target: Some(self.target.to_owned()),
-            read_only: Some(self.read_only),
-            ..Default::default()
-        }
-    }
+pub fn is_config(mount: &Mount) -> bool {
+    mount.target.as_deref() == Some(CONFIG)
 }
 
-pub fn home() -> Option<PathBuf> {
-    std::env::home_dir().filter(|home| home.is_absolute())
+/// Only the secrets can be written to.
+fn bind(source: &Path, target: &str) -> Mount {
+    Mount {
+        typ: Some(MountType::BIND),
+        source: Some(source.to_string_lossy().into_owned()),
+        target: Some(target.to_owned()),
+        read_only: Some(target != SECRETS),
+        ..Default::default()
+    }
 }
 
 fn obstacle(source: &Path, own_mounts: Option<&[MountPoint]>) -> Option<String> {

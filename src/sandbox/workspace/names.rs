@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use jiff::Timestamp;
 
-use super::repo::Repo;
+use super::repo::{Repo, is_name_character};
 use super::{CODEX_HOME, HOME, WORK};
 use crate::support::digest::Digest;
 use crate::support::error::{Error, Result, error};
@@ -27,10 +27,6 @@ const MAX_TUNNEL_NAME: usize = 20;
 pub fn volumes(container: &str) -> [(String, &'static str); 3] {
     [("work", WORK), ("home", HOME), ("codex-home", CODEX_HOME)]
         .map(|(suffix, target)| (format!("{container}-{suffix}"), target))
-}
-
-pub fn is_name_character(c: char) -> bool {
-    c.is_ascii_alphanumeric() || "_.-".contains(c)
 }
 
 fn check_name(name: &str) -> Result<()> {

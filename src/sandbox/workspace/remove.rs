@@ -74,7 +74,7 @@ impl Workspace<'_> {
             format!("  it may hold unsaved work, but that could not be checked: {fault}")
         });
         let volumes =
-            if self.volumes.is_empty() { "none".into() } else { text::list(&self.volumes) };
+            if self.volumes.is_empty() { "none".into() } else { text::join(&self.volumes) };
         format!("This will remove the workspace {}\n  volumes: {volumes}\n{unsaved}", self.name)
     }
 

@@ -6,7 +6,6 @@ use std::str::FromStr;
 use url::Url;
 
 use super::WORK;
-use super::names::is_name_character;
 use crate::support::error::{Error, Result, error};
 
 pub const PUBLIC_HOST: &str = "github.com";
@@ -118,6 +117,10 @@ fn web_url(text: &str) -> Option<Url> {
 
 fn origin(url: &Url) -> String {
     url.origin().ascii_serialization()
+}
+
+pub fn is_name_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "_.-".contains(c)
 }
 
 fn is_component(text: &str) -> bool {

@@ -6,8 +6,8 @@ use std::str::FromStr;
 use serde::Serialize;
 
 use super::command::Script;
-use super::token::{Loan, Token};
-use super::{PRIVATE_CHECKOUT, USER, WORK, Workspace, prompt, settings};
+use super::token::{Auth, Loan, Token};
+use super::{PRIVATE_CHECKOUT, USER, WORK, Workspace, prompt};
 use crate::support::error::{Error, ErrorKind, Result, error};
 use crate::support::{progress, text};
 
@@ -62,8 +62,14 @@ struct Checkout {
 
 impl Workspace<'_> {
     /// Resets every checkout that it can, and fails if there was one that it could not.
-    pub fn reset(&self, scope: &Scope, to: &RemoteRef, agreed: bool) -> Result<Vec<Reset>> {
-        let token = Token::find(&settings::git_host()?)?;
+    pub fn reset(
+        &self,
+        scope: &Scope,
+        to: &RemoteRef,
+        agreed: bool,
+        auth: &Auth,
+    ) -> Result<Vec<Reset>> {
+        let token = auth.token()?;
         let earlier = self.start()?;
         let checkouts = self.checkouts_in(scope)?;
         if checkouts.is_empty() {

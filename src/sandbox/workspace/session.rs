@@ -12,8 +12,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 
 use super::command::{Attached, Input, Output, Script};
-use super::token::{Loan, Token};
-use super::{ROOT, USER, Workspace, settings};
+use super::token::{Auth, Loan};
+use super::{ROOT, USER, Workspace};
 use crate::support::error::{ErrorKind, Result, error};
 use crate::support::terminal::{self, RawMode};
 
@@ -22,9 +22,9 @@ const GREETING: &str = "codex-workspace-pid=";
 
 impl Workspace<'_> {
     /// Runs `command`, or a shell if it is empty, and returns its status.
-    pub fn exec(&self, user: Option<&str>, command: &[String]) -> Result<u8> {
+    pub fn exec(&self, user: Option<&str>, command: &[String], auth: &Auth) -> Result<u8> {
         let user = user.unwrap_or(USER);
-        let token = Token::find(&settings::git_host()?)?;
+        let token = auth.token()?;
         self.start()?;
 
         let loan = self.lend(token.as_ref(), user)?;

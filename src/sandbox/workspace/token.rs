@@ -9,14 +9,14 @@ use std::time::Duration;
 use futures_util::{StreamExt, TryStreamExt};
 use tokio::io::AsyncWriteExt;
 
+use super::Workspace;
 use super::command::{Attached, Script};
 use super::repo::GitHost;
-use super::{Workspace, settings};
 use crate::oci::engine::Engine;
 use crate::support::error::{Result, error};
 use crate::support::{program, progress};
 
-pub const VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
+pub const TOKEN_VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
 
 /// Each loan has a directory whose name starts with this.
 const SOCKETS: &str = "/dev/shm/codex-workspace-token";
@@ -28,23 +28,30 @@ pub struct Token {
     origins: Vec<String>,
 }
 
-/// Whether `bytes` hold the token that is lent, or one in the environment that is not.
-pub fn is_any_in(bytes: &[u8], lent: Option<&Token>) -> bool {
-    let given = VARIABLES.into_iter().filter_map(settings::variable);
-    let mut secrets = given.chain(lent.map(|token| token.secret.clone()));
-    secrets.any(|secret| memchr::memmem::find(bytes, secret.as_bytes()).is_some())
+/// Where the token comes from, and the one host that may see it.
+pub struct Auth {
+    pub host: GitHost,
+    pub source: AuthSource,
+    /// What [`TOKEN_VARIABLES`] hold, in their order.
+    pub tokens: Vec<String>,
 }
 
-impl Token {
-    /// From where `CODEX_WORKSPACE_AUTH` says to look.
-    pub fn find(host: &GitHost) -> Result<Option<Self>> {
-        let from_variables = || VARIABLES.into_iter().find_map(settings::variable);
-        let secret = match settings::variable("CODEX_WORKSPACE_AUTH").as_deref() {
-            None | Some("auto") => from_variables().or_else(|| from_gh(host).ok()),
-            Some("env") => from_variables(),
-            Some("gh") => Some(from_gh(host)?),
-            Some("none") => None,
-            Some(_) => return Err(error!(Usage, "CODEX_WORKSPACE_AUTH is auto, gh, env or none")),
+pub enum AuthSource {
+    /// The variables, or else `gh`.
+    Auto,
+    Variables,
+    Gh,
+    None,
+}
+
+impl Auth {
+    pub(super) fn token(&self) -> Result<Option<Token>> {
+        let (host, given) = (&self.host, self.tokens.first().cloned());
+        let secret = match self.source {
+            AuthSource::Auto => given.or_else(|| from_gh(host).ok()),
+            AuthSource::Variables => given,
+            AuthSource::Gh => Some(from_gh(host)?),
+            AuthSource::None => None,
         };
 
         match secret.filter(|secret| !secret.is_empty()) {
@@ -52,10 +59,18 @@ impl Token {
                 Err(error!(Usage, "the token holds a line break or another control character")
                     .help("set GH_TOKEN to the token alone"))
             }
-            secret => Ok(secret.map(|secret| Self { secret, origins: host.origins() })),
+            secret => Ok(secret.map(|secret| Token { secret, origins: host.origins() })),
         }
     }
 
+    /// Whether `bytes` hold the token that is lent, or one that was given and is not.
+    pub(super) fn has_token_in(&self, bytes: &[u8], lent: Option<&Token>) -> bool {
+        let mut secrets = self.tokens.iter().chain(lent.map(|token| &token.secret));
+        secrets.any(|secret| memchr::memmem::find(bytes, secret.as_bytes()).is_some())
+    }
+}
+
+impl Token {
     pub fn is_for(&self, origin: &str) -> bool {
         self.origins.iter().any(|ours| ours == origin)
     }
@@ -79,7 +94,7 @@ impl Token {
 fn from_gh(host: &GitHost) -> Result<String> {
     let mut gh = Command::new("gh");
     gh.args(["auth", "token", "--hostname", host.authority()]);
-    for name in VARIABLES {
+    for name in TOKEN_VARIABLES {
         gh.env_remove(name);
     }
     let supply = "install gh and run `gh auth login`, or set GH_TOKEN and CODEX_WORKSPACE_AUTH=env";

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::command::Script;
-use super::{TunnelName, USER, Workspace, settings};
+use super::{TunnelName, USER, Workspace};
 use crate::support::error::{Result, error};
 use crate::support::progress;
 
@@ -11,13 +11,7 @@ const ARGUMENTS: [&str; 3] = ["tunnel", "--accept-server-license-terms", "--name
 const LOG: &str = "/home/codex/.codex-env/logs/code-tunnel.log";
 
 /// Long enough for a `code` that cannot run to have said so.
-const SETTLING: Duration = Duration::from_secs(2);
-
-impl TunnelName {
-    pub fn from_environment() -> Result<Option<Self>> {
-        settings::parsed("CODEX_WORKSPACE_TUNNEL_NAME")
-    }
-}
+const STARTUP_TIME: Duration = Duration::from_secs(2);
 
 impl Workspace<'_> {
     /// Returns the tunnel's status, or 0 once it runs in the background.
@@ -50,7 +44,7 @@ impl Workspace<'_> {
         let logged = r#"log=$1; shift; mkdir -p "${log%/*}" && exec "$@" >"$log" 2>&1"#;
         self.spawn(Script::new(logged).args([LOG]).args(command))?;
 
-        std::thread::sleep(SETTLING);
+        std::thread::sleep(STARTUP_TIME);
         if self.has_tunnel()? {
             return Ok(());
         }

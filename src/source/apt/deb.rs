@@ -38,7 +38,7 @@ impl Unpacked {
 
     pub fn new(store: &Store, deb: &StoredBlob) -> Result<Self> {
         let open = |name| Result::<_>::Ok(decompress(ar::member(&deb.path, name)?)?);
-        let control = Control::read(open("control.tar")?, deb.size)?;
+        let control = Control::read(open("control.tar")?, deb.size, store)?;
         store.put_record(CONTROLS, &deb.digest, &control)?;
 
         let pack = match Pack::cached(store, &deb.digest) {
@@ -50,9 +50,9 @@ impl Unpacked {
 }
 
 impl Control {
-    fn read(tar: impl Read, deb_size: u64) -> Result<Self> {
+    fn read(tar: impl Read, deb_size: u64, store: &Store) -> Result<Self> {
         let (mut bytes, mut postinst) = (Vec::new(), Vec::new());
-        read_entries_of_blob(tar, deb_size, |listed, contents| {
+        read_entries_of_blob(tar, deb_size, store.limits, |listed, contents| {
             match listed.path.name() {
                 b"control" => contents.read_to_end(&mut bytes)?,
                 b"postinst" => contents.read_to_end(&mut postinst)?,

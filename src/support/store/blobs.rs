@@ -62,6 +62,7 @@ impl Store {
             // Unsealed, the blob is merely hashed again next time.
             let _ = self.put_record(SEALS, digest, &seal);
         }
+        tracing::debug!("cache hit: blob {}", digest.short());
         Some(StoredBlob { digest: *digest, size: file.metadata().ok()?.len(), path })
     }
 

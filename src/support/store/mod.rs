@@ -17,10 +17,9 @@ pub use blobs::StoredBlob;
 pub use stamp::Stamp;
 
 use crate::support::digest::Digest;
-use crate::support::error::{Error, Result, error};
+use crate::support::error::{Error, Result};
 use crate::support::progress;
 use crate::support::staging::{self, StagedDir};
-use crate::support::variables::path_in;
 
 /// The cache's format. Another format lives in another directory beside this one.
 const FORMAT: &str = "v1";
@@ -28,15 +27,18 @@ const FORMAT: &str = "v1";
 #[derive(Clone)]
 pub struct Store {
     root: Arc<Path>,
+    pub limits: UnpackLimits,
     _in_use: Arc<File>,
 }
 
-impl Store {
-    /// Opens the cache that the environment names.
-    pub fn open() -> Result<Self> {
-        Self::at(&location()?)
-    }
+/// How much one archive may unpack to. What is `None` has its default.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct UnpackLimits {
+    pub entries: Option<u64>,
+    pub bytes: Option<u64>,
+}
 
+impl Store {
     pub fn at(location: &Path) -> Result<Self> {
         let lock = open_lock(&location.join(FORMAT))?;
         let root = fs_err::canonicalize(location)?.join(FORMAT);
@@ -45,9 +47,14 @@ impl Store {
             lock.lock_shared()?;
         }
 
-        let store = Self { root: root.into(), _in_use: Arc::new(lock) };
+        let limits = UnpackLimits::default();
+        let store = Self { root: root.into(), limits, _in_use: Arc::new(lock) };
         staging::sweep(&store.directory("tmp")?);
         Ok(store)
+    }
+
+    pub fn with_limits(self, limits: UnpackLimits) -> Self {
+        Self { limits, ..self }
     }
 
     /// Whether the canonical `path` is the directory that holds this cache.
@@ -96,14 +103,6 @@ impl Store {
 pub struct StateDir {
     pub path: PathBuf,
     _lock: File,
-}
-
-pub fn location() -> Result<PathBuf> {
-    path_in("OHPACK_CACHE_DIR")
-        .or_else(|| Some(path_in("XDG_CACHE_HOME")?.join("ohpack")))
-        .or_else(|| Some(std::env::home_dir()?.join(".cache/ohpack")))
-        .ok_or_else(|| error!(Io, "there is no home directory to keep the cache in"))
-        .map_err(unusable)
 }
 
 fn open_lock(root: &Path) -> Result<File> {

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::blobs::SEALS;
 use super::{Store, mark_used};
 use crate::support::digest::Digest;
 use crate::support::error::Result;
@@ -25,6 +26,17 @@ impl Store {
     }
 
     pub fn record_bytes(&self, bucket: &str, key: &Digest) -> Option<Vec<u8>> {
+        let found = self.read_record(bucket, key);
+        match found {
+            // A seal is part of a hit on its blob, which is logged itself.
+            _ if bucket == SEALS => {}
+            Some(_) => tracing::debug!("cache hit: {bucket} {}", key.short()),
+            None => tracing::trace!("cache miss: {bucket} {}", key.short()),
+        }
+        found
+    }
+
+    fn read_record(&self, bucket: &str, key: &Digest) -> Option<Vec<u8>> {
         let mut file = std::fs::File::open(self.record_path(bucket, key)).ok()?;
         let mut checksum = [0; 65];
         let mut body = Vec::new();

@@ -272,3 +272,49 @@ fn plain_http_is_automatic_on_loopback_only() {
     lab.sh(&format!("{variable} $OHPACK ls {}", luring.name("app"))).fails_with(&["not HTTPS"]);
     assert_eq!(registry.count("GET", "/token"), 0);
 }
+
+#[test]
+fn the_log_shows_each_request_and_no_password_or_token() {
+    require!("docker-registry", "openssl");
+    let lab = Lab::new();
+    let (registry, service) = token_registry(&lab);
+    let gateway = Gateway::before(&registry.host, |_, _| None);
+    let host = &*gateway.host;
+    let push = |name: &str| {
+        let build = format!("$OHPACK -vv build tool.toml -o {host}/{name}");
+        lab.sh(&format!("PATH=$PWD/bin:$PATH {build}")).exits(0).stderr.clone()
+    };
+
+    lab.log_in(host);
+    let mut log = push("with-password");
+    helper(
+        &lab,
+        "vault",
+        &format!(r#"echo '{{"Username": "<token>", "Secret": "{IDENTITY_TOKEN}"}}'"#),
+    );
+    lab.configure(json!({"credsStore": "vault"}));
+    log += &push("with-token");
+
+    let expected = [
+        format!("GET http://{}/token: 200 OK in ", service.host),
+        format!("POST http://{}/token: 200 OK in ", service.host),
+        format!("PUT http://{host}/v2/with-token/manifests/latest: 201 Created in "),
+        "running docker-credential-vault".to_owned(),
+        "cache hit: ".to_owned(),
+        "cache miss: ".to_owned(),
+    ];
+    expected.iter().for_each(|line| assert!(log.contains(line), "{line:?} is not in: {log}"));
+
+    let requests = gateway.all_seen();
+    let granted =
+        requests.iter().filter_map(|it| it.header("authorization")?.strip_prefix("Bearer "));
+    let tokens: Vec<&str> = granted.collect();
+    assert!(!tokens.is_empty());
+
+    let login = format!("{USER}:{PASSWORD}");
+    for secret in tokens.into_iter().chain([PASSWORD, &login, IDENTITY_TOKEN]) {
+        assert!(!log.contains(secret), "{log}");
+        assert!(!log.contains(BASE64_STANDARD.encode(secret).trim_end_matches('=')), "{log}");
+    }
+    assert!(!log.contains('?'), "a query was logged: {log}");
+}

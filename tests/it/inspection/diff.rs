@@ -124,3 +124,38 @@ fn shared_layers_line_up_around_those_that_differ() {
         json!(["same", "changed", "added", "same", "removed"])
     );
 }
+
+fn device(minor: u32) -> Image {
+    let node = tar().entry(tar::EntryType::Char, b"null", b"", b"").amend(|header| {
+        header.set_device_major(1).unwrap();
+        header.set_device_minor(minor).unwrap();
+    });
+    Image::of(&[node])
+}
+
+#[test]
+fn devices_are_compared_by_their_numbers() {
+    let case = pair(&device(3), &device(5));
+    let diff = case.ohpack("diff a b --json").json();
+    assert_eq!(column(&diff["files"], "aspects"), json!([["device"]]));
+    assert_eq!(diff["files"][0]["after"]["device"], json!([1, 5]));
+    assert_eq!(diff["reasons"], json!(["layer 0 differs in device (/null)"]));
+    assert!(case.ohpack("diff a b").ok().contains("device 1:3 -> 1:5"));
+}
+
+#[test]
+fn a_listing_that_was_cached_without_device_numbers_is_read_again() {
+    let case = pair(&device(3), &device(5));
+    let expected = case.ohpack("diff a b --json").json();
+
+    let listings = std::fs::read_dir(case.cache.join("v1/records/listings-1")).unwrap();
+    for path in listings.map(|entry| entry.unwrap().path()) {
+        let record = std::fs::read_to_string(&path).unwrap();
+        let mut listing: Value = serde_json::from_str(record.split_once('\n').unwrap().1).unwrap();
+        listing["entries"][0].as_object_mut().unwrap().remove("device").unwrap();
+
+        let body = listing.to_string();
+        std::fs::write(path, format!("{}\n{body}", &digest(&body)["sha256:".len()..])).unwrap();
+    }
+    assert_eq!(case.ohpack("diff a b --json").json(), expected);
+}

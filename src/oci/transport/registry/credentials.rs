@@ -12,7 +12,6 @@ use serde_json::{Map, Value, json};
 use crate::oci::image::Repository;
 use crate::support::error::{Result, error};
 use crate::support::text;
-use crate::support::variables::path_in;
 use crate::support::workers::lock;
 
 pub struct Login {
@@ -24,16 +23,22 @@ pub struct Login {
 /// A file and one of its keys.
 type Entry = (PathBuf, String);
 
-#[derive(Default)]
 pub struct Keyring {
+    paths: Vec<PathBuf>,
     files: OnceLock<Result<Vec<AuthFile>>>,
     answers: Mutex<HashMap<Entry, Option<Arc<Login>>>>,
 }
 
 impl Keyring {
+    /// Those of `paths` that do not exist are passed over.
+    pub fn new(paths: Vec<PathBuf>) -> Self {
+        Self { paths, files: OnceLock::new(), answers: Mutex::default() }
+    }
+
     /// From the first file that has one. `None` means anonymous.
     pub fn login(&self, repository: &Repository) -> Result<Option<Arc<Login>>> {
-        let files = self.files.get_or_init(read_files).as_ref().map_err(Clone::clone)?;
+        let files =
+            self.files.get_or_init(|| read_files(&self.paths)).as_ref().map_err(Clone::clone)?;
 
         // Held while a helper runs, so that it runs, and perhaps prompts, once.
         let mut answers = lock(&self.answers);
@@ -44,6 +49,7 @@ impl Keyring {
                 answers.insert(entry.clone(), file.login(repository, &key)?.map(Arc::new));
             }
             if let Some(login) = &answers[&entry] {
+                tracing::trace!("the login for {} is from {}", repository.registry, login.origin);
                 return Ok(Some(login.clone()));
             }
         }
@@ -117,6 +123,7 @@ impl AuthFile {
 
 fn ask_helper(helper: &str, server: &str) -> Result<Option<Login>> {
     let origin = format!("docker-credential-{helper}");
+    tracing::debug!("running {origin} for {server}");
     match retrieve(&json!({"credsStore": helper}), server) {
         Ok(DockerCredential::UsernamePassword(_, password)) if password.is_empty() => Ok(None),
         Ok(secret) => Ok(Some(Login { secret, origin })),
@@ -152,24 +159,8 @@ fn host_of(key: &str) -> &str {
     rest.split('/').next().unwrap_or(rest)
 }
 
-fn at_home(path: &str) -> Option<PathBuf> {
-    std::env::home_dir().map(|home| home.join(path))
-}
-
-/// Where Podman keeps a user's settings.
-pub fn podman_directory() -> Option<PathBuf> {
-    Some(path_in("XDG_CONFIG_HOME").or(at_home(".config"))?.join("containers"))
-}
-
-fn read_files() -> Result<Vec<AuthFile>> {
-    let of_docker = path_in("DOCKER_CONFIG").or(at_home(".docker"));
-    let candidates = [
-        path_in("REGISTRY_AUTH_FILE"),
-        of_docker.map(|directory| directory.join("config.json")),
-        path_in("XDG_RUNTIME_DIR").map(|directory| directory.join("containers/auth.json")),
-        podman_directory().map(|directory| directory.join("auth.json")),
-    ];
-    let present = candidates.iter().flatten().filter(|path| path.is_file());
+fn read_files(paths: &[PathBuf]) -> Result<Vec<AuthFile>> {
+    let present = paths.iter().filter(|path| path.is_file());
     present.map(|path| AuthFile::read(path)).collect()
 }
 

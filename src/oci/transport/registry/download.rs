@@ -47,11 +47,11 @@ impl Download {
         };
         let count = match body.read(buffer) {
             Ok(0) if self.offset < self.size && !buffer.is_empty() => {
-                return Err(self.cut(&io::ErrorKind::UnexpectedEof.into()));
+                return Err(self.interrupted(io::ErrorKind::UnexpectedEof.into()));
             }
             Ok(count) => count,
             Err(_) if self.offset >= self.size => return Ok(0),
-            Err(cause) => return Err(self.cut(&cause)),
+            Err(cause) => return Err(self.interrupted(cause)),
         };
         self.body = Some(body);
         self.offset += count as u64;
@@ -69,13 +69,15 @@ impl Download {
         let repeated = self.offset.saturating_sub(start_of(&reply));
         let mut body = reply.into_reader();
         io::copy(&mut body.by_ref().take(repeated), &mut io::sink())
-            .map_err(|cause| self.cut(&cause))?;
+            .map_err(|cause| self.interrupted(cause))?;
         Ok(body)
     }
 
-    fn cut(&self, cause: &io::Error) -> Fault {
+    fn interrupted(&self, cause: io::Error) -> Fault {
         let Self { url, offset, size, .. } = self;
-        Fault::transient(error!(Registry, "GET {url} stopped at byte {offset} of {size}: {cause}"))
+        Fault::transient(
+            error!(Registry, "GET {url} stopped at byte {offset} of {size}").caused_by(cause),
+        )
     }
 }
 

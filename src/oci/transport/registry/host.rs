@@ -141,7 +141,7 @@ impl Host {
     fn ping(&self, scheme: &str) -> Result<(Url, Reply)> {
         let authority = &self.authority;
         let url = Url::parse(&format!("{scheme}://{authority}/v2/"))
-            .map_err(|fault| error!(Usage, "{authority} is not a registry: {fault}"))?;
+            .map_err(|fault| error!(Usage, "{authority} is not a registry").caused_by(fault))?;
         let ask = || self.network.follow(&Request::new(Method::GET, url.clone()), None);
         match ask().or_else(|_| ask()) {
             Ok(reply) => Ok((url, reply)),

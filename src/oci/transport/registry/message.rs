@@ -97,7 +97,7 @@ impl Reply {
         let label = self.label.clone();
         let mut bytes = Vec::new();
         if let Err(cause) = self.into_reader().take(limit + 1).read_to_end(&mut bytes) {
-            return Err(Fault::transient(error!(Registry, "{label}: {cause}")));
+            return Err(Fault::transient(error!(Registry, "{label}").caused_by(cause)));
         }
         if bytes.len() as u64 > limit {
             let limit = text::size(limit);

@@ -11,6 +11,7 @@ mod export;
 mod host;
 mod message;
 mod network;
+mod options;
 mod pull;
 mod push;
 mod referrers;
@@ -18,13 +19,13 @@ mod retry;
 mod upload;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 #[cfg(any(test, fuzzing))]
 pub use challenge::Challenge;
 pub use credentials::{Keyring, server_name};
 use host::Host;
+pub use options::RegistryOptions;
 use push::BlobLocations;
 
 use crate::oci::image::Repository;
@@ -32,24 +33,6 @@ use crate::support::digest::Digest;
 use crate::support::error::{Result, error};
 use crate::support::store::Store;
 use crate::support::workers::{Turns, lock};
-
-/// Flags that say how to reach registries.
-#[derive(Clone, Debug, Default, clap::Args)]
-pub struct RegistryOptions {
-    /// Trust the certificates in this PEM file for registries, as well as the system's
-    #[arg(long, global = true, value_name = "FILE", env = "OHPACK_CA_FILE")]
-    pub ca_file: Option<PathBuf>,
-    /// Allow plain HTTP and unverified certificates for this registry
-    #[arg(long, global = true, value_name = "HOST[:PORT]")]
-    #[arg(env = "OHPACK_INSECURE_REGISTRIES", value_delimiter = ',')]
-    pub insecure_registry: Vec<String>,
-}
-
-impl RegistryOptions {
-    pub fn is_insecure(&self, registry: &str) -> bool {
-        self.insecure_registry.iter().any(|listed| listed.trim().eq_ignore_ascii_case(registry))
-    }
-}
 
 /// Every registry, with its connections and tokens. Clones share them.
 #[derive(Clone)]
@@ -68,7 +51,7 @@ struct Shared {
 impl Registries {
     /// With `offline`, only the cache answers.
     pub fn new(store: &Store, options: &RegistryOptions, offline: bool) -> Result<Self> {
-        if let Some(listed) = options.insecure_registry.iter().find(|host| host.contains('/')) {
+        if let Some(listed) = options.insecure.iter().find(|host| host.contains('/')) {
             let shown = crate::support::redact::without_credentials(listed);
             return Err(error!(Usage, "--insecure-registry takes HOST[:PORT], not {shown:?}"));
         }
@@ -77,7 +60,7 @@ impl Registries {
             store: store.clone(),
             options: options.clone(),
             offline,
-            keyring: Arc::default(),
+            keyring: Keyring::new(options.auth_files.clone()).into(),
             hosts: Mutex::default(),
             downloads: Turns::default(),
             locations: BlobLocations::default(),

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ureq::http::Method;
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
-use ureq::{Agent, Proxy, SendBody};
+use ureq::{Agent, SendBody};
 use url::{Host, Url};
 
 use super::RegistryOptions;
@@ -36,10 +36,9 @@ enum Route {
 
 pub struct Network {
     registry: String,
-    ca_file: Option<PathBuf>,
+    options: RegistryOptions,
     pub insecure: bool,
     pub loopback: bool,
-    proxy: Option<Proxy>,
     agents: Mutex<HashMap<Route, Agent>>,
 }
 
@@ -47,10 +46,9 @@ impl Network {
     pub fn new(registry: &str, options: &RegistryOptions) -> Self {
         Self {
             registry: registry.to_owned(),
-            ca_file: options.ca_file.clone(),
+            options: options.clone(),
             insecure: options.is_insecure(registry),
             loopback: Url::parse(&format!("https://{registry}")).is_ok_and(|url| is_loopback(&url)),
-            proxy: Proxy::try_from_env(),
             agents: Mutex::default(),
         }
     }
@@ -95,7 +93,11 @@ impl Network {
             None => SendBody::none(),
         };
 
+        let started = Instant::now();
         let sent = builder.body(body).map_err(ureq::Error::from).and_then(|sent| agent.run(sent));
+        let status = sent.as_ref().map_or("no answer".into(), |it| it.status().to_string());
+        tracing::debug!("{label}: {status} in {} ms", started.elapsed().as_millis());
+
         let response = sent.map_err(|cause| self.explain(cause, &label))?;
         Ok(Reply { label, url: request.url.clone(), response })
     }
@@ -108,8 +110,9 @@ impl Network {
                 .help(format!("pass --insecure-registry {registry} to allow that")));
         }
 
+        let RegistryOptions { proxy, no_proxy, .. } = &self.options;
         Ok(match url.scheme() {
-            _ if self.proxy.is_some() && !bypasses_proxy(url, &no_proxy()) => Route::Proxied,
+            _ if proxy.is_some() && !bypasses_proxy(url, no_proxy) => Route::Proxied,
             "https" => Route::Tls,
             _ => Route::Plain,
         })
@@ -134,7 +137,7 @@ impl Network {
         let config = Agent::config_builder()
             .user_agent(concat!("ohpack/", env!("CARGO_PKG_VERSION")))
             .tls_config(tls.build())
-            .proxy(self.proxy.clone().filter(|_| route == Route::Proxied))
+            .proxy(self.options.proxy.clone().filter(|_| route == Route::Proxied))
             .http_status_as_error(false)
             .max_redirects(0)
             .timeout_connect(Some(CONNECT_TIMEOUT))
@@ -159,18 +162,17 @@ impl Network {
     }
 
     pub fn private_authorities(&self) -> Vec<PathBuf> {
-        let of_user = super::credentials::podman_directory();
-        let owners = of_user.into_iter().chain(["/etc/containers".into(), "/etc/docker".into()]);
-        let installed = owners
-            .flat_map(|owner: PathBuf| owner.join("certs.d").join(&self.registry).read_dir())
+        let directories = self.options.certificate_directories.iter();
+        let installed = directories
+            .flat_map(|directory| directory.join(&self.registry).read_dir())
             .flatten()
             .filter_map(|entry| Some(entry.ok()?.path()))
             .filter(|path| path.extension().is_some_and(|end| end == "crt"));
-        installed.chain(self.ca_file.clone()).collect()
+        installed.chain(self.options.ca_file.clone()).collect()
     }
 
     fn explain(&self, cause: ureq::Error, label: &str) -> Fault {
-        let failure = |cause: &dyn std::fmt::Display| error!(Registry, "{label}: {cause}");
+        let failure = error!(Registry, "{label}");
         match cause {
             ureq::Error::Io(cause) => match cause.downcast::<rustls::Error>() {
                 Ok(cause) => self.explain(cause.into(), label),
@@ -178,7 +180,7 @@ impl Network {
                 Err(cause) if cause.get_ref().is_some_and(|inner| inner.is::<Error>()) => {
                     Fault::Permanent(cause.into())
                 }
-                Err(cause) => Fault::transient(failure(&cause)),
+                Err(cause) => Fault::transient(failure.caused_by(cause)),
             },
             ureq::Error::Rustls(cause) => {
                 let opt_out = format!("--insecure-registry {}", self.registry);
@@ -188,15 +190,15 @@ impl Network {
                     }
                     _ => format!("if the registry speaks plain HTTP, pass {opt_out}"),
                 };
-                failure(&format_args!("TLS failed: {cause}")).help(help).into()
+                error!(Registry, "{label}: TLS failed").caused_by(cause).help(help).into()
             }
             ureq::Error::Timeout(_) | ureq::Error::Protocol(_) | ureq::Error::ConnectionFailed => {
-                Fault::transient(failure(&cause))
+                Fault::transient(failure.caused_by(cause))
             }
             ureq::Error::ConnectProxyFailed(_) => {
-                failure(&cause).help("check HTTPS_PROXY and NO_PROXY").into()
+                failure.caused_by(cause).help("check HTTPS_PROXY and NO_PROXY").into()
             }
-            _ => failure(&cause).into(),
+            _ => failure.caused_by(cause).into(),
         }
     }
 }
@@ -225,19 +227,23 @@ fn is_loopback(url: &Url) -> bool {
     }
 }
 
-fn no_proxy() -> String {
-    std::env::var("NO_PROXY").or_else(|_| std::env::var("no_proxy")).unwrap_or_default()
-}
-
-/// As in Docker, and beyond ureq's own rule: loopback, a name's subdomains, and `HOST:PORT`.
+/// Loopback, a name and its subdomains, `HOST:PORT`, and patterns such as `*.test` and `10.*`.
 fn bypasses_proxy(url: &Url, no_proxy: &str) -> bool {
-    let host = format!(".{}", url.host_str().unwrap_or_default());
-    let with_port = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
+    let name = url.host_str().unwrap_or_default();
+    let port = url.port_or_known_default().unwrap_or_default();
+    let spellings = [format!(".{name}"), format!(".{name}:{port}")];
+
     let covers = |entry: &str| {
-        let suffix = format!(".{}", entry.trim().trim_start_matches(['*', '.']).to_lowercase());
-        host.ends_with(&suffix) || with_port.ends_with(&suffix)
+        if entry.ends_with(['*', '.']) {
+            return name.starts_with(entry.trim_end_matches('*'));
+        }
+        let suffix = match entry.strip_prefix('*') {
+            Some(rest) => rest.to_owned(),
+            None => format!(".{}", entry.trim_start_matches('.')),
+        };
+        spellings.iter().any(|host| host.ends_with(&suffix))
     };
-    is_loopback(url) || no_proxy.split(',').any(covers)
+    is_loopback(url) || no_proxy.to_lowercase().split(',').map(str::trim).any(covers)
 }
 
 #[cfg(test)]
@@ -253,6 +259,17 @@ mod tests {
         }
         for url in ["https://notcorp.test", "https://one.test", "https://localhost.test"] {
             assert!(!bypasses(url), "{url}");
+        }
+    }
+
+    #[test]
+    fn a_pattern_may_be_open_at_either_end() {
+        let bypasses = |list| bypasses_proxy(&"https://a.corp.test".parse().unwrap(), list);
+        for list in ["*", "*.corp.test", "*rp.test", "a.*", "A.corp."] {
+            assert!(bypasses(list), "{list}");
+        }
+        for list in ["", ",", "b.*", "*.lab.test"] {
+            assert!(!bypasses(list), "{list}");
         }
     }
 }

@@ -11,8 +11,8 @@ use tokio::sync::mpsc::unbounded_channel;
 
 use super::input::{check_variables, read_json};
 use super::{Addressed, Shared};
-use crate::sandbox::serve::fleet::Variables;
 use crate::sandbox::serve::http_error::HttpResult;
+use crate::sandbox::serve::instance::Variables;
 use crate::sandbox::serve::kernel::Cell;
 use crate::support::error::error;
 

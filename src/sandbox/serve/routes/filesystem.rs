@@ -86,7 +86,7 @@ async fn call<T: DeserializeOwned + Send + 'static>(
 ) -> HttpResult<Json<Value>> {
     let user = input::rpc_user(&state, request.headers())?;
     let arguments = read_json(request.into_body()).await?;
-    Ok(Json(blocking(move || act(&Files { hosted: &hosted, user }, arguments)).await?))
+    Ok(Json(blocking(move || act(&Files { instance: &hosted, user }, arguments)).await?))
 }
 
 pub async fn download(
@@ -100,7 +100,7 @@ pub async fn download(
     let (sender, mut chunks) = mpsc::channel::<Result<Bytes>>(4);
     std::thread::spawn(move || {
         let send = |chunk| sender.blocking_send(chunk).map_err(|_| error!(ClosedPipe, "no reader"));
-        let files = Files { hosted: &hosted, user };
+        let files = Files { instance: &hosted, user };
         let read = files.read(&path.unwrap_or_default(), |it| send(Ok(Bytes::copy_from_slice(it))));
         read.or_else(|fault| send(Err(fault)))
     });
@@ -132,7 +132,7 @@ pub async fn upload(
     };
 
     let written = blocking(move || {
-        let files = Files { hosted: &hosted, user };
+        let files = Files { instance: &hosted, user };
         let write = |(path, contents): (String, Bytes)| {
             let entry = files.write(&path, contents)?;
             Ok(json!({"name": entry["name"], "path": entry["path"], "type": "file"}))
@@ -157,7 +157,8 @@ async fn decode(headers: &HeaderMap, bytes: Bytes, most: u64) -> HttpResult<Byte
         let mut plain = Vec::new();
         let read =
             MultiGzDecoder::new(&bytes[..]).take(most.saturating_add(1)).read_to_end(&mut plain);
-        read.map(|_| plain).map_err(|fault| error!(Usage, "the upload is not gzip: {fault}"))
+        read.map(|_| plain)
+            .map_err(|fault| error!(Usage, "the upload is not gzip").caused_by(fault))
     })
     .await?;
     if plain.len() as u64 > most { Err(HttpError::too_large(most)) } else { Ok(plain.into()) }

@@ -8,8 +8,8 @@ use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 
 use super::Shared;
-use crate::sandbox::serve::fleet::Variables;
 use crate::sandbox::serve::http_error::{HttpError, HttpResult};
+use crate::sandbox::serve::instance::Variables;
 use crate::support::error::{Result, error};
 
 /// For everything but files.
@@ -26,7 +26,8 @@ pub async fn read_bytes(body: Body, most: u64) -> HttpResult<Bytes> {
     let mut chunks = body.into_data_stream();
     let (mut bytes, mut length) = (Vec::new(), 0);
     while let Some(chunk) = chunks.next().await {
-        let chunk = chunk.map_err(|fault| error!(Usage, "the request broke off: {fault}"))?;
+        let chunk =
+            chunk.map_err(|fault| error!(Usage, "the request broke off").caused_by(fault))?;
         length += chunk.len() as u64;
         match length {
             _ if length <= most => bytes.extend_from_slice(&chunk),
@@ -44,7 +45,7 @@ pub async fn read_json<T: DeserializeOwned>(body: Body) -> HttpResult<T> {
 
 pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     serde_json::from_slice(if bytes.is_empty() { b"{}" } else { bytes })
-        .map_err(|fault| error!(Usage, "the request is not valid: {fault}"))
+        .map_err(|fault| error!(Usage, "the request is not valid").caused_by(fault))
 }
 
 /// The user that an RPC names, as the name in Basic authentication.

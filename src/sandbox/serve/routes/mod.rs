@@ -64,7 +64,7 @@ pub fn router(state: Arc<State>) -> Router {
         .merge(inside)
         .fallback(unsupported)
         .method_not_allowed_fallback(unsupported)
-        .layer(from_fn_with_state(state.clone(), count_errors))
+        .layer(from_fn_with_state(state.clone(), record))
         .with_state(state)
 }
 
@@ -108,8 +108,11 @@ async fn require_token(state: Shared, mut request: Request, next: Next) -> HttpR
     Ok(response)
 }
 
-async fn count_errors(state: Shared, request: Request, next: Next) -> Response {
+async fn record(state: Shared, request: Request, next: Next) -> Response {
+    let (method, uri) = (request.method().clone(), request.uri().clone());
     let response = next.run(request).await;
+    tracing::debug!("served {method} {}: {}", uri.path(), response.status());
+
     if let Some(kind) = response.extensions().get::<ErrorKind>() {
         state.errors.count(*kind);
     }
@@ -131,5 +134,5 @@ async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let done = tokio::task::spawn_blocking(work).await;
-    done.map_err(|fault| error!(Io, "the request was not finished: {fault}"))?
+    done.map_err(|fault| error!(Io, "the request was not finished").caused_by(fault))?
 }

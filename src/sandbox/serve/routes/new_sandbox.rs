@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::input::check_variables;
 use crate::sandbox::serve::Settings;
-use crate::sandbox::serve::fleet::{SandboxOptions, Variables};
+use crate::sandbox::serve::instance::{SandboxOptions, Variables};
 use crate::sandbox::{Limits, Network};
 use crate::support::error::{Result, error};
 

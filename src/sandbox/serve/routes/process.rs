@@ -73,7 +73,9 @@ pub async fn start(state: Shared, hosted: Addressed, headers: HeaderMap, body: B
         max_output: state.settings.max_output,
     };
     let errors = state.errors.clone();
-    let (pid, events) = blocking(move || commands::start(&hosted, launch, errors)).await?;
+    let (pid, events) =
+        blocking(move || commands::start(&hosted.instance, &hosted.commands, launch, errors))
+            .await?;
     Ok(report(pid, events))
 }
 
@@ -127,7 +129,7 @@ fn find(hosted: &Hosted, request: &Selected) -> Result<Arc<Command>> {
 }
 
 fn report(pid: u32, mut events: UnboundedReceiver<Event>) -> Response {
-    let rest = stream::poll_fn(move |context| events.poll_recv(context)).map(|event| match event {
+    let rest = stream::poll_fn(move |context| events.poll_recv(context)).map(|next| match next {
         Event::Output(stream, bytes) => {
             event(json!({"data": {stream.name(): BASE64_STANDARD.encode(bytes)}}))
         }

@@ -21,6 +21,7 @@ use super::{Shared, blocking};
 use crate::sandbox::Network;
 use crate::sandbox::serve::fleet::Hosted;
 use crate::sandbox::serve::http_error::HttpResult;
+use crate::sandbox::serve::instance::Instance;
 use crate::support::error::{Result, error};
 use crate::support::text::unescape_url;
 use crate::support::workers::lock;
@@ -110,7 +111,7 @@ pub async fn list(state: Shared, filter: Result<Query<Filter>, QueryRejection>) 
 
 fn parse_time(parameter: &str, text: Option<&str>) -> Result<Option<Timestamp>> {
     let parsed = text.map(str::parse).transpose();
-    parsed.map_err(|fault| error!(Usage, "{parameter} is no time: {fault}"))
+    parsed.map_err(|fault| error!(Usage, "{parameter} is no time").caused_by(fault))
 }
 
 impl Filter {
@@ -124,7 +125,7 @@ impl Filter {
             pairs.map(|(k, v)| (unescape_url(&k), unescape_url(&v))).collect();
 
         all.retain(|hosted| {
-            let Hosted { options, started, .. } = &**hosted;
+            let Instance { options, started, .. } = &*hosted.instance;
             wants_running
                 && self.template.as_ref().is_none_or(|template| *template == options.template)
                 && after.is_none_or(|after| *started >= after)

@@ -1,4 +1,4 @@
-//! Where a built image goes.
+//! The flags that say where a built image goes.
 
 use crate::oci::image::{Artifact, Name};
 use crate::oci::transport::{ImageRef, Transports};

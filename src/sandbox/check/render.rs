@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use quick_xml::escape::escape;
 
-use super::table;
-use crate::sandbox::check::{Access, AccessKind, Finding, Group, Report, Status};
+use super::{Access, AccessKind, Finding, Group, Report, Status};
+use crate::inspect::report::table;
 use crate::support::text::{printable, printable_lines};
 
 const MAX_NAME_WIDTH: usize = 40;
