@@ -9,4 +9,5 @@ mod harness;
 mod inspection;
 mod messages;
 mod packages;
+mod released;
 mod workspace;
