@@ -10,4 +10,5 @@ mod inspection;
 mod messages;
 mod packages;
 mod released;
+mod structure;
 mod workspace;
