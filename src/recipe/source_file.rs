@@ -80,7 +80,8 @@ impl SourceFile {
         span
     }
 
-    fn error_in(&self, span: Option<Range<usize>>, error: Error) -> Error {
+    /// Points `error` at these bytes, or with none at the file.
+    pub fn error_in(&self, span: Option<Range<usize>>, error: Error) -> Error {
         let error = error.detail("file", &self.name);
         let Some((span, before)) =
             span.and_then(|it| Some((it.clone(), self.text.get(..it.start)?)))

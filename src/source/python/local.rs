@@ -4,12 +4,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use pep508_rs::{ExtraName, MarkerEnvironment, MarkerTree};
+
 use super::installed::{self, distribution_name};
-use super::requirements::{LocalPath, extras_of};
+use super::specifier::{self, LocalPath, Requirement};
 use super::uv::Uv;
 use crate::oci::layer::Pack;
 use crate::oci::transport::is_layout;
-use crate::recipe::package_name;
 use crate::support::digest::Digest;
 use crate::support::error::{Context, Result, error};
 use crate::support::path::ImagePath;
@@ -67,7 +68,8 @@ impl Local {
         let metadata = installed::metadata(&pack)?;
         let name =
             distribution_name(installed::fields(&metadata, "Name").next().unwrap_or_default());
-        let requires = requirements(&metadata, &name, local.extras.clone());
+        let requires = requirements(&metadata, &name, local.extras.clone(), &uv.target.markers);
+        let requires = requires.context(|| local.path.display())?;
         Ok(Self { name, requires, key, pack })
     }
 }
@@ -91,29 +93,49 @@ fn copy_in_linked_files(source: &mut Tree, package: &Path) -> Result<()> {
 }
 
 /// What the package `name` needs with these extras, which may ask for more of its own.
-fn requirements(metadata: &str, name: &str, mut extras: Vec<String>) -> Vec<String> {
-    let all = installed::fields(metadata, "Requires-Dist");
-    let needed: Vec<String> = all.filter_map(|it| with_extras(it, &extras)).collect();
-
-    let own = needed.iter().filter(|it| distribution_name(package_name(it)) == name);
-    let more: Vec<String> =
-        own.flat_map(|it| extras_of(it)).filter(|it| !extras.contains(it)).collect();
-    if more.is_empty() {
-        return needed;
+fn requirements(
+    metadata: &str,
+    name: &str,
+    mut extras: Vec<ExtraName>,
+    markers: &MarkerEnvironment,
+) -> Result<Vec<String>> {
+    let mut all = Vec::new();
+    for line in installed::fields(metadata, "Requires-Dist") {
+        all.push((line, specifier::requirement(line)?));
     }
-    extras.extend(more);
-    requirements(metadata, name, extras)
+
+    loop {
+        let own = all.iter().map(|(_, it)| it).filter(|it| it.name.as_ref() == name);
+        let mut named =
+            own.filter(|it| it.marker.evaluate(markers, &extras)).flat_map(|it| &it.extras);
+        let Some(more) = named.find(|it| !extras.contains(it)).cloned() else { break };
+        extras.push(more);
+    }
+    Ok(all.into_iter().filter_map(|(line, it)| for_uv(line, it, &extras, markers)).collect())
 }
 
-/// A requirement that belongs to an extra holds only if that extra is asked for.
-fn with_extras(requirement: &str, extras: &[String]) -> Option<String> {
-    let markers = extras
-        .iter()
-        .flat_map(|extra| [format!("extra == '{extra}'"), format!("extra == \"{extra}\"")]);
-    let settled = markers.fold(requirement.to_owned(), |text, marker| {
-        text.replace(&marker, "python_version >= '3'")
-    });
-    (settled != requirement || !requirement.contains("extra ==")).then_some(settled)
+/// A requirement as uv must get it, which knows of no extras. Locks record this text, so it is
+/// changed as little as will do.
+fn for_uv(
+    line: &str,
+    mut requirement: Requirement,
+    extras: &[ExtraName],
+    markers: &MarkerEnvironment,
+) -> Option<String> {
+    if !requirement.marker.evaluate_extras(extras) {
+        return None;
+    }
+    let tests =
+        extras.iter().flat_map(|it| [format!("extra == '{it}'"), format!("extra == \"{it}\"")]);
+    let settled =
+        tests.fold(line.to_owned(), |text, it| text.replace(&it, "python_version >= '3'"));
+
+    let holds = requirement.marker.evaluate(markers, extras);
+    if specifier::requirement(&settled).is_ok_and(|it| it.marker.evaluate(markers, &[]) == holds) {
+        return Some(settled);
+    }
+    requirement.marker = MarkerTree::TRUE;
+    holds.then(|| requirement.to_string())
 }
 
 /// By its bytes, so that a fresh checkout finds the same build.
@@ -151,12 +173,36 @@ fn write(tree: &Tree, directory: &Path) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::source::python::target::markers;
+    use crate::support::platform::Arch;
+
+    fn needed(lines: &[&str], extra: &str) -> Vec<String> {
+        let metadata: String = lines.iter().map(|it| format!("Requires-Dist: {it}\n")).collect();
+        let markers = markers("3.12.4", Arch::Amd64).unwrap();
+        requirements(&metadata, "own", vec![extra.parse().unwrap()], &markers).unwrap()
+    }
 
     #[test]
     fn an_extra_may_name_others_in_any_spelling() {
-        let metadata = "Requires-Dist: own[Foo_Bar]; extra == 'all'\n\
-            Requires-Dist: idna; extra == 'foo-bar'\nRequires-Dist: six; extra == 'other'\n";
-        let needed = requirements(metadata, "own", extras_of("./own[ALL]"));
-        assert_eq!(needed.iter().map(|it| package_name(it)).collect::<Vec<_>>(), ["own", "idna"]);
+        let lines = [
+            "own[Foo_Bar]; extra=='all'",
+            "own[other]; extra == 'all' and os_name == 'nt'",
+            "idna>=3; 'foo.bar' == extra",
+            "six; extra == 'other'",
+        ];
+        let from_elsewhere = |line: &String| !line.starts_with("own");
+        assert_eq!(
+            Vec::from_iter(needed(&lines, "ALL").into_iter().filter(from_elsewhere)),
+            ["idna>=3"]
+        );
+    }
+
+    #[test]
+    fn requirements_keep_the_spelling_that_locks_have() {
+        let lines = ["Six (>=1)", "a ; os_name == 'nt'", "b; extra == \"x\"", "c; extra == 'y'"];
+        assert_eq!(
+            needed(&lines, "x"),
+            ["Six (>=1)", "a ; os_name == 'nt'", "b; python_version >= '3'"]
+        );
     }
 }

@@ -4,7 +4,9 @@
 mod bytecode;
 mod installed;
 mod local;
+mod options;
 mod requirements;
+mod specifier;
 mod target;
 mod uv;
 
@@ -49,8 +51,8 @@ fn sources(fetcher: Fetcher, recipe: &Recipe, provided: &Provided) -> Result<Env
     let Some(interpreter) = provided.python.clone().filter(|_| is_asked_for(recipe)) else {
         return Ok(Vec::new());
     };
-    let target = Target::new(interpreter, provided.glibc, fetcher.arch);
-    let requirements = Requirements::of(recipe, &fetcher.settings.variables)?;
+    let target = Target::new(interpreter, provided.glibc, fetcher.arch)?;
+    let requirements = Requirements::of(recipe, &target.markers, &fetcher.settings.variables)?;
 
     let uv = Uv { fetcher, recipe, target: &target, requirements: &requirements };
     let locals = requirements.locals.iter().map(|it| Local::build(it, &uv));

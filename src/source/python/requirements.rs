@@ -1,21 +1,24 @@
 //! A recipe's Python requirements, gathered from its lists and files and sorted by kind.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::installed::distribution_name;
-use crate::recipe::Recipe;
+use pep508_rs::MarkerEnvironment;
+
+use super::options::{self, PipOption};
+use super::specifier::{LocalPath, Specifier};
+use crate::recipe::{Recipe, SourceFile};
 use crate::support::error::{Result, error};
 use crate::support::redact::without_credentials;
 use crate::support::text;
 
-const MAX_NESTING: usize = 16;
-
 #[derive(Default)]
 pub struct Requirements {
-    /// Packages of an index or at a URL.
+    /// Packages of an index or at a URL, as they are written.
     pub wanted: Vec<String>,
     pub constraints: Vec<String>,
+    /// Those whose marker holds.
     pub locals: Vec<LocalPath>,
     /// Lines such as `--index-url`, which say where to look and so never reach a lock.
     pub options: Vec<String>,
@@ -23,128 +26,208 @@ pub struct Requirements {
     pub secret_urls: Vec<String>,
 }
 
-pub struct LocalPath {
-    pub path: PathBuf,
-    pub extras: Vec<String>,
+struct Reader<'a> {
+    markers: &'a MarkerEnvironment,
+    variables: &'a BTreeMap<String, String>,
+    /// The files that are being read, outermost first.
+    open: Vec<PathBuf>,
+    found: Requirements,
 }
 
 impl Requirements {
-    pub fn of(recipe: &Recipe, variables: &BTreeMap<String, String>) -> Result<Self> {
-        let mut all = Self::default();
+    pub fn of(
+        recipe: &Recipe,
+        markers: &MarkerEnvironment,
+        variables: &BTreeMap<String, String>,
+    ) -> Result<Self> {
+        let mut reader = Reader { markers, variables, open: Vec::new(), found: Self::default() };
         for fragment in &recipe.fragments {
             let python = &fragment.document.python;
             if let Some(file) = &python.requirements {
-                all.read(&fragment.path(file), false, 0)
-                    .map_err(fragment.blame("python.requirements"))?;
+                let file = reader.open(&fragment.path(file));
+                reader.read(&file.map_err(fragment.blame("python.requirements"))?, false)?;
             }
             for (index, line) in python.packages.iter().enumerate() {
-                all.add(line.trim(), fragment.directory())
-                    .map_err(fragment.blame(format!("python.packages.{index}")))?;
+                let added = reader.add(line.trim(), fragment.directory(), false);
+                added.map_err(fragment.blame(format!("python.packages.{index}")))?;
             }
         }
-        all.secret_urls.iter_mut().for_each(|url| *url = with_variables(url, variables));
-        Ok(all)
+        Ok(reader.found)
+    }
+}
+
+impl Reader<'_> {
+    fn open(&mut self, path: &Path) -> Result<SourceFile> {
+        let (name, text) = (path.display().to_string(), text::read(path)?);
+        let real = fs_err::canonicalize(path)?;
+        if self.open.contains(&real) {
+            return Err(error!(Recipe, "{name} includes itself"));
+        }
+        self.open.push(real);
+        Ok(SourceFile { name, text, directory: path.parent().map(Path::to_owned) })
     }
 
-    fn read(&mut self, file: &Path, constrains: bool, depth: usize) -> Result<()> {
-        if depth > MAX_NESTING {
-            return Err(error!(Recipe, "{} includes itself", file.display()));
+    /// Reads the file that was opened last. An error points at its own line, however deep.
+    fn read(&mut self, file: &SourceFile, constrains: bool) -> Result<()> {
+        let directory = file.directory.as_deref().unwrap_or(Path::new(""));
+        for (span, line) in logical_lines(&file.text) {
+            let here = |fault| file.error_in(Some(span.clone()), fault);
+            if !line.starts_with('-') {
+                self.add(&line, directory, constrains).map_err(here)?;
+                continue;
+            }
+
+            for option in options::parse(&line).map_err(here)? {
+                if let "--requirement" | "--constraint" = option.name {
+                    let inner = self.open(&directory.join(self.expand(&option.value)));
+                    self.read(&inner.map_err(here)?, constrains || option.name == "--constraint")?;
+                } else {
+                    self.add_option(option, directory).map_err(here)?;
+                }
+            }
         }
-        let directory = file.parent().unwrap_or(Path::new(""));
-        for line in text::read(file)?.replace("\\\n", " ").lines() {
-            let line = format!(" {line}");
-            let line = line
-                .split(" #")
-                .next()
-                .unwrap_or_default()
-                .split("\t#")
-                .next()
-                .unwrap_or_default()
-                .trim();
-            let (flag, value) = line
-                .split_once([' ', '='])
-                .map_or((line, ""), |(flag, value)| (flag, value.trim()));
-            match flag {
-                "" => {}
-                "-r" | "--requirement" => {
-                    self.read(&directory.join(value), constrains, depth + 1)?
-                }
-                "-c" | "--constraint" => self.read(&directory.join(value), true, depth + 1)?,
-                "-e" | "--editable" => self.add(value, directory)?,
-                "-f" | "--find-links" if !value.contains("://") => {
-                    self.options.push(format!(
-                        "{flag} {}",
-                        fs_err::canonicalize(directory.join(value))?.display()
-                    ));
-                }
-                _ if flag.starts_with('-') => self.options.push(line.to_owned()),
-                _ if constrains => self.constraints.push(line.to_owned()),
-                _ => self.add(line, directory)?,
+        self.open.pop();
+        Ok(())
+    }
+
+    fn add_option(&mut self, mut option: PipOption, directory: &Path) -> Result<()> {
+        if option.name == "--editable" {
+            return self.add(&option.value, directory, false);
+        }
+        let value = self.expand(&option.value);
+        if option.name == "--find-links" && !value.contains("://") {
+            option.value = fs_err::canonicalize(directory.join(value))?.display().to_string();
+        }
+        self.found.options.push(option.to_string());
+        Ok(())
+    }
+
+    fn add(&mut self, line: &str, directory: &Path, constrains: bool) -> Result<()> {
+        let expanded = self.expand(line);
+        // In a URL a variable may stand for a token, so it is left for uv to fill in.
+        let line = if expanded.contains("://") { line } else { &expanded };
+        let Specifier { local, marker } = Specifier::parse(&expanded, directory)?;
+
+        match local {
+            _ if constrains => self.found.constraints.push(line.into()),
+            Some(LocalPath { path, .. }) if !marker.evaluate(self.markers, &[]) => {
+                tracing::debug!("{} is left out: its marker does not hold", path.display());
+            }
+            Some(LocalPath { path, extras }) => {
+                let real = directory.join(&path).canonicalize().map_err(|fault| {
+                    error!(NotFound, "{} cannot be read", path.display())
+                        .caused_by(fault)
+                        .help("a path is relative to the file that names it")
+                })?;
+                self.found.locals.push(LocalPath { path: real, extras });
+            }
+            None => {
+                let urls = line.split([' ', ';']).filter(|it| without_credentials(it) != *it);
+                let urls: Vec<String> = urls.map(|url| self.expand(url)).collect();
+                self.found.secret_urls.extend(urls);
+                self.found.wanted.push(without_credentials(line));
             }
         }
         Ok(())
     }
 
-    fn add(&mut self, line: &str, directory: &Path) -> Result<()> {
-        let Some(path) = local_path(line, directory) else {
-            let urls = line.split([' ', ';']).filter(|word| without_credentials(word) != *word);
-            self.secret_urls.extend(urls.map(str::to_owned));
-            self.wanted.push(without_credentials(line));
-            return Ok(());
-        };
-
-        let path = directory.join(&path).canonicalize().map_err(|fault| {
-            error!(NotFound, "{} cannot be read: {fault}", path.display())
-                .help("a path is relative to the file that names it")
-        })?;
-        self.locals.push(LocalPath { path, extras: extras_of(line) });
-        Ok(())
+    /// pip's way to keep a token out of a file is `${NAME}`. One that is unset stays.
+    fn expand(&self, text: &str) -> String {
+        let names = text.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+        names.fold(text.to_owned(), |text, name| match self.variables.get(name) {
+            Some(value) => text.replace(&format!("${{{name}}}"), value),
+            None => text,
+        })
     }
 }
 
-/// The place on this host that a line names, as a path or as a `file:` URL.
-fn local_path(line: &str, directory: &Path) -> Option<PathBuf> {
-    if let Some(start) = line.find("file://").filter(|&at| !line[..at].ends_with('+')) {
-        return url::Url::parse(line[start..].split([' ', ';']).next()?).ok()?.to_file_path().ok();
+/// The lines that say something, joined at backslashes and without comments, each with the span
+/// of its first line in `text`.
+fn logical_lines(text: &str) -> Vec<(Range<usize>, String)> {
+    let mut lines: Vec<(Range<usize>, String)> = Vec::new();
+    let (mut start, mut is_continued) = (0, false);
+    for physical in text.split('\n') {
+        let content = without_comment(physical);
+        let joined = content.strip_suffix('\\').map(|it| format!("{it} "));
+        let piece = joined.as_deref().unwrap_or(content);
+
+        match lines.last_mut().filter(|_| is_continued) {
+            Some((_, line)) => line.push_str(piece),
+            None => lines.push((start..start + content.trim_end().len(), piece.into())),
+        }
+        (start, is_continued) = (start + physical.len() + 1, joined.is_some());
     }
-    let path = line.strip_suffix(']').and_then(|it| it.rsplit_once('[')).map_or(line, |it| it.0);
-    let is_path =
-        path.starts_with(['.', '/']) || (path.contains('/') && directory.join(path).exists());
-    is_path.then(|| path.into())
+
+    let trimmed = lines.into_iter().map(|(span, line)| (span, line.trim().to_owned()));
+    trimmed.filter(|(_, line)| !line.is_empty()).collect()
 }
 
-/// The names in a requirement's brackets, as metadata spells them.
-pub fn extras_of(requirement: &str) -> Vec<String> {
-    let listed = requirement.rsplit_once('[').and_then(|(_, rest)| rest.split_once(']'));
-    let names = listed.into_iter().flat_map(|(names, _)| names.split(','));
-    names.map(|name| distribution_name(name.trim())).filter(|name| !name.is_empty()).collect()
-}
-
-/// pip's way to keep a token out of a file is `${NAME}`.
-fn with_variables(url: &str, variables: &BTreeMap<String, String>) -> String {
-    let names = url.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
-    names.fold(url.to_owned(), |url, name| match variables.get(name) {
-        Some(value) => url.replace(&format!("${{{name}}}"), value),
-        None => url,
-    })
+/// A `#` in the middle of a word is part of a URL.
+fn without_comment(line: &str) -> &str {
+    let mut starts = line.match_indices('#').map(|(at, _)| &line[..at]);
+    starts.find(|it| it.is_empty() || it.ends_with(char::is_whitespace)).unwrap_or(line)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::recipe::WrittenRecipe;
+    use crate::source::python::target::markers;
+    use crate::support::platform::Arch;
 
-    #[test]
-    fn paths_are_told_from_requirements() {
-        let local = |line| local_path(line, Path::new(env!("CARGO_MANIFEST_DIR")));
-        assert_eq!(local("own[a] @ file:///a%20b"), Some("/a b".into()));
-        assert_eq!(local("src/source[a]"), Some("src/source".into()));
-        assert_eq!([local("src"), local("own @ git+file:///a")], [None, None]);
+    /// The first file is the recipe's `requirements`.
+    fn read(files: &[(&str, &str)]) -> Result<Requirements> {
+        let directory = tempfile::tempdir().unwrap();
+        let recipe = format!("schema = 1\npython.requirements = '{}'", files[0].0);
+        for (name, text) in files.iter().chain(&[("ohpack.toml", &*recipe)]) {
+            std::fs::write(directory.path().join(name), text).unwrap();
+        }
+        let recipe = WrittenRecipe::load(directory.path(), &[])?.resolve(Arch::Arm64)?;
+        let variables = [("TOKEN", "secret"), ("SIX", "1.16")].map(|(a, b)| (a.into(), b.into()));
+        Requirements::of(&recipe, &markers("3.12.4", Arch::Arm64)?, &variables.into())
     }
 
     #[test]
-    fn variables_in_credentials_are_filled_in() {
-        let variables = [("TOKEN".into(), "ohpack".into())].into();
-        let url = with_variables("https://me:${TOKEN}@git.test/${UNSET}", &variables);
-        assert_eq!(url, "https://me:ohpack@git.test/${UNSET}");
+    fn a_local_package_counts_only_where_its_marker_holds_for_the_target() {
+        let text = "./absent ; sys_platform == 'win32'\n\
+            -e file:///absent ; python_version < '3.12'\n\
+            absent @ file:///absent ; platform_machine == 'x86_64'\n\
+            .[here] ; platform_machine == 'aarch64' and python_full_version == '3.12.4'";
+        let found = read(&[("r.txt", text)]).unwrap();
+        assert_eq!((found.locals.len(), found.wanted.len()), (1, 0));
+        assert_eq!(found.locals[0].extras, ["here".parse().unwrap()]);
+    }
+
+    #[test]
+    fn files_are_followed_and_lines_keep_the_spelling_that_a_lock_records() {
+        let top = "# C:\\tools\\\nIdna >= 3 \\\n  --hash=sha256:00 # why\n-rmore.txt -cc.txt\n-r more.txt";
+        let found =
+            read(&[("r.txt", top), ("more.txt", "six==${SIX}"), ("c.txt", "six<2")]).unwrap();
+        assert_eq!(found.wanted, ["Idna >= 3    --hash=sha256:00", "six==1.16", "six==1.16"]);
+        assert_eq!(found.constraints, ["six<2"]);
+    }
+
+    #[test]
+    fn variables_in_credentials_are_filled_in_and_kept_apart() {
+        let found = read(&[("r.txt", "own @ https://me:${TOKEN}@git.test/${UNSET}")]).unwrap();
+        assert_eq!(found.wanted, ["own @ https://git.test/${UNSET}"]);
+        assert_eq!(found.secret_urls, ["https://me:secret@git.test/${UNSET}"]);
+    }
+
+    #[test]
+    fn a_bad_line_is_reported_in_its_own_file_at_its_own_line() {
+        for (line, cause) in [
+            ("- six", "neither a requirement nor an option"),
+            ("six=1", "not a requirement"),
+            ("./absent", "cannot be read"),
+            ("-r absent.txt", "absent.txt"),
+            ("-r r.txt", "includes itself"),
+        ] {
+            let more = format!("# tools\n\nidna \\\n  ==3.7\n{line}\n");
+            let error = read(&[("r.txt", "-r more.txt"), ("more.txt", &more)]).err().unwrap();
+            let said = error.to_string();
+            assert!(said.contains("/more.txt:5:1: ") && said.contains(cause), "{said}");
+            assert_eq!(error.to_json()["details"]["line"], 5);
+        }
     }
 }

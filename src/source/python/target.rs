@@ -2,7 +2,10 @@
 
 use std::fmt::{self, Display};
 
-use crate::source::interpreter::Interpreter;
+use pep508_rs::{MarkerEnvironment, MarkerEnvironmentBuilder};
+
+use crate::source::interpreter::{self, Interpreter};
+use crate::support::error::{Result, error};
 use crate::support::platform::Arch;
 
 /// The glibc minor versions that uv has a manylinux platform for, beside 17 and 28.
@@ -11,20 +14,40 @@ const MANYLINUX: std::ops::RangeInclusive<u32> = 31..=40;
 pub struct Target {
     pub python: Interpreter,
     pub arch: Arch,
+    pub markers: MarkerEnvironment,
     manylinux: u32,
 }
 
 impl Target {
-    pub fn new(python: Interpreter, glibc: Option<u32>, arch: Arch) -> Self {
+    pub fn new(python: Interpreter, glibc: Option<u32>, arch: Arch) -> Result<Self> {
         let manylinux =
             glibc.filter(|it| it >= MANYLINUX.start()).map_or(28, |it| it.min(*MANYLINUX.end()));
-        Self { python, arch, manylinux }
+        Ok(Self { markers: markers(python.version(), arch)?, python, arch, manylinux })
     }
 
     /// As uv names it.
     pub fn platform(&self) -> String {
         format!("{}-manylinux_2_{}", self.arch.machine(), self.manylinux)
     }
+}
+
+/// What markers see in CPython of this version. Like uv, it says nothing of the kernel.
+pub fn markers(version: &str, arch: Arch) -> Result<MarkerEnvironment> {
+    let environment = MarkerEnvironment::try_from(MarkerEnvironmentBuilder {
+        implementation_name: "cpython",
+        implementation_version: version,
+        os_name: "posix",
+        platform_machine: arch.machine(),
+        platform_python_implementation: "CPython",
+        platform_release: "",
+        platform_system: "Linux",
+        platform_version: "",
+        python_full_version: version,
+        python_version: interpreter::minor(version),
+        sys_platform: "linux",
+    });
+    environment
+        .map_err(|fault| error!(Source, "Python has no version {version:?}").caused_by(fault))
 }
 
 /// As a lock records it.

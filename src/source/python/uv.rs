@@ -15,7 +15,7 @@ use crate::source::fetcher::Fetcher;
 use crate::source::git;
 use crate::source::settings::Settings;
 use crate::support::digest::Digest;
-use crate::support::error::{ErrorKind, Result, error};
+use crate::support::error::{Error, ErrorKind, Result, error};
 use crate::support::program;
 use crate::support::redact::without_credentials;
 
@@ -140,9 +140,23 @@ impl Uv<'_> {
             ErrorKind::Source if fetcher.offline => {
                 fault.with_kind(ErrorKind::Offline).help("build once without --offline")
             }
-            _ => fault,
+            _ => without_our_line_numbers(fault, work),
         })
     }
+}
+
+/// uv reads files that we wrote, whose line numbers are not the user's: quotes the line instead.
+fn without_our_line_numbers(fault: Error, work: &Path) -> Error {
+    let said = fault.to_string();
+    let quote = |name: &str| {
+        let (before, rest) = said.split_once(&format!("{name}:"))?;
+        let after = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ':');
+        let number: usize = rest.split(':').next()?.parse().ok()?;
+        let text = std::fs::read_to_string(work.join(name)).ok()?;
+        let line = without_credentials(text.lines().nth(number.checked_sub(1)?)?);
+        Some(Error::new(fault.kind(), format!("{before}`{line}`{after}")))
+    };
+    ["requirements.txt", "constraints.txt"].into_iter().find_map(quote).unwrap_or(fault)
 }
 
 /// Points uv at the index that the settings name, if they name one.

@@ -122,3 +122,28 @@ fn wheels_for_arm64_are_chosen_and_resolve_without_an_emulator() {
     let listed = case.ohpack("ls -R oci:image /openhands/local/lib").ok();
     assert!(listed.contains("-aarch64-linux-gnu.so") && listed.contains(".pyc"), "{listed}");
 }
+
+#[test]
+#[ignore]
+fn a_requirements_file_is_read_as_pip_reads_it() {
+    require!("uv");
+    let case = Case::with_shared_cache();
+    case.write("ohpack.toml", "schema = 1\n[python]\nrequirements = 'requirements.txt'\n");
+    case.write("own/pyproject.toml", PROJECT.replace("NAME", "own"));
+    case.write("own/own.py", "");
+    case.write("more.txt", "idna\n./own ; platform_machine == 'aarch64'\n");
+    case.write("old.txt", "idna==3.7\n");
+    case.write("requirements.txt", "-rmore.txt --constraint=old.txt\n--only-bin idna --pre\n");
+
+    case.ohpack("lock --platform linux/amd64,linux/arm64").ok();
+    let lock = case.read("ohpack.lock");
+    let (amd64, arm64) = lock.split_once("[platform.arm64").unwrap();
+    assert!(amd64.contains(r#"name = "idna", version = "3.7""#), "{lock}");
+    // Only `own` needs six.
+    assert!(!amd64.contains("\"six\"") && arm64.contains("\"six\""), "{lock}");
+
+    // What only uv can find wrong is quoted, since its line numbers are not the user's.
+    case.write("requirements.txt", "# tools\n\nidna==3.7 --hush=1\n");
+    let refused = case.ohpack("lock");
+    assert!(!refused.fails_with(&["`idna==3.7 --hush=1`"]).stderr.contains("requirements.txt:"));
+}
