@@ -162,6 +162,9 @@ impl Rules<'_> {
                 "a program cannot be given NUL",
             )?;
             self.variables(wrapper.env.keys(), format!("{key}.env"))?;
+            if wrapper.script.is_some() {
+                self.exportable(wrapper.env.keys(), format!("{key}.env"))?;
+            }
             self.in_prefix(wrapper.to.as_deref(), format!("{key}.to"))?;
         }
         Ok(())
@@ -211,6 +214,21 @@ impl Rules<'_> {
     ) -> Result<()> {
         let valid = names.all(|name| !name.is_empty() && !name.contains(['=', '\0']));
         self.require(valid, key, "a variable's name cannot be empty or hold =")
+    }
+
+    /// A script gets its variables from the shell, which takes fewer names than a program does.
+    fn exportable<'a>(
+        &self,
+        mut names: impl Iterator<Item = &'a String>,
+        key: String,
+    ) -> Result<()> {
+        let is_identifier =
+            |name: &str| is_plain(name, "_") && !name.starts_with(|c: char| c.is_ascii_digit());
+        let Some(name) = names.find(|name| !is_identifier(name)) else { return Ok(()) };
+        let fault = error!(Recipe, "a shell script cannot have a variable called `{name}`").help(
+            "use letters, digits and _, with no digit first; a wrapper with `exec` takes any name",
+        );
+        Err(self.fragment.blame(key)(fault))
     }
 
     fn absolute(&self, path: &str, key: impl AsRef<str>) -> Result<()> {
