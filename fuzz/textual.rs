@@ -157,7 +157,8 @@ pub const SANDBOX_CONFIG: Target = Target {
             <template>r.test/a</template><timeout_ms>6&#x30;</timeout_ms><memory_mb>512</memory_mb>
             <dependencies>a&lt;3</dependencies><dependencies><![CDATA[b[c]>=1]]></dependencies>
             </sandbox_config>";
-        vec![xml.into(), xml.encode_utf16().flat_map(u16::to_le_bytes).collect()]
+        let with_mark = format!("\u{feff}{xml}");
+        vec![xml.into(), with_mark.encode_utf16().flat_map(u16::to_le_bytes).collect()]
     },
 };
 
