@@ -59,7 +59,7 @@ pub struct Apt {
     pub suite: Option<String>,
     /// `main`, and on Ubuntu `universe`, if left out.
     pub components: Option<Vec<String>>,
-    /// A URL or a directory. Otherwise `OHPACK_APT_MIRROR`, or the host's own.
+    /// A URL or a directory, or several to try in turn, with spaces between. Otherwise `OHPACK_APT_MIRROR`, or the host's own.
     pub mirror: Option<String>,
     /// Otherwise `OHPACK_APT_SECURITY_MIRROR`, or the one that goes with the mirror.
     pub security_mirror: Option<String>,

@@ -31,7 +31,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let suite = apt::reachable_suite(&source_settings::read().apt);
+        let suite = apt::usable_suite(&source_settings::read());
         let text = match &self.from {
             Some(xml) => SandboxConfig::read(xml)?.to_recipe(&starter::file(&self.path), &suite)?,
             None => starter::text(&suite),

@@ -2,41 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use super::host::{self, Mirrors};
+use url::Url;
+
+use super::distribution::{self, Distribution};
+use super::host::{Host, Mirrors};
 use crate::recipe::Recipe;
 use crate::recipe::document::Apt;
 use crate::source::settings::AptSettings;
 use crate::support::error::{Result, error};
 use crate::support::platform::Arch;
+use crate::support::redact::without_credentials;
 
-const DEFAULT_SUITE: &str = "trixie";
-const UBUNTU_SUITES: [&str; 8] =
-    ["bionic", "focal", "jammy", "noble", "oracular", "plucky", "questing", "resolute"];
+pub const DEFAULT_SUITE: &str = "trixie";
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Distribution {
-    Debian,
-    Ubuntu,
-}
-
-impl Distribution {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Debian => "debian",
-            Self::Ubuntu => "ubuntu",
-        }
-    }
-
-    /// What has its keyring on the other distribution.
-    pub fn keyring_package(self) -> String {
-        format!("{}-archive-keyring", self.name())
-    }
-
-    fn keyring(self) -> PathBuf {
-        format!("/usr/share/keyrings/{}.gpg", self.keyring_package()).into()
-    }
-}
-
+#[derive(Clone)]
 pub struct Suite {
     pub name: String,
     pub distribution: Distribution,
@@ -44,99 +23,130 @@ pub struct Suite {
 }
 
 impl Suite {
-    pub fn of(recipe: &Recipe) -> Self {
-        let name = recipe.value(|it| &it.apt.suite).unwrap_or(DEFAULT_SUITE.into());
+    pub fn of(recipe: &Recipe, host: &Host) -> Self {
+        let name = recipe.value(|it| &it.apt.suite);
+        let usual = Self::named(name.as_deref().unwrap_or(DEFAULT_SUITE), host);
+        Self {
+            components: recipe.value(|it| &it.apt.components).unwrap_or(usual.components),
+            ..usual
+        }
+    }
+
+    pub fn named(name: &str, host: &Host) -> Self {
         let (distribution, components) =
-            if UBUNTU_SUITES.contains(&&*name) || host::knows_ubuntu_suite(&name) {
+            if distribution::is_ubuntu_suite(name) || host.knows_ubuntu_suite(name) {
                 (Distribution::Ubuntu, vec!["main".into(), "universe".into()])
             } else {
                 (Distribution::Debian, vec!["main".into()])
             };
-        Self {
-            name,
-            distribution,
-            components: recipe.value(|it| &it.apt.components).unwrap_or(components),
-        }
+        Self { name: name.into(), distribution, components }
+    }
+
+    pub fn updates(&self) -> String {
+        format!("{}-updates", self.name)
+    }
+
+    pub fn security(&self) -> String {
+        format!("{}{}", self.name, if self.name == "buster" { "/updates" } else { "-security" })
     }
 }
 
-/// The default suite if this host can reach and verify it, and otherwise the host's own.
-pub fn reachable_suite(settings: &AptSettings) -> String {
-    let has_debian = Distribution::Debian.keyring().exists()
-        && (settings.mirror.is_some()
-            || host::mirrors(Distribution::Debian, Arch::host()).is_some());
-    host::codename().filter(|_| !has_debian).unwrap_or(DEFAULT_SUITE.into())
+/// What the user has chosen in place of the host's own.
+pub struct Choices {
+    mirrors: Vec<String>,
+    security: Vec<String>,
+    snapshots: Vec<String>,
+    pub keyring: Option<PathBuf>,
+}
+
+impl Choices {
+    /// The recipe's keys, and the settings where it has none.
+    pub fn of(recipe: Option<&Recipe>, settings: &AptSettings) -> Result<Self> {
+        let chosen = |key: fn(&Apt) -> &Option<String>, setting: &Option<String>| {
+            let in_recipe = recipe.and_then(|recipe| recipe.last(|it| key(&it.apt).clone()));
+            let in_recipe = in_recipe.map(|(fragment, text)| (fragment.directory(), text));
+            in_recipe.or_else(|| Some((Path::new(""), setting.clone()?)))
+        };
+        let list =
+            |key, setting| chosen(key, setting).map_or(Ok(Vec::new()), |(at, it)| urls(at, &it));
+
+        let keyring = chosen(|apt| &apt.keyring, &settings.keyring);
+        Ok(Self {
+            mirrors: list(|apt| &apt.mirror, &settings.mirror)?,
+            security: list(|apt| &apt.security_mirror, &settings.security_mirror)?,
+            snapshots: list(|apt| &apt.snapshot, &settings.snapshot)?,
+            keyring: keyring.map(|(at, text)| std::path::absolute(at.join(text))).transpose()?,
+        })
+    }
 }
 
 /// Its URLs end in a slash, and may hold credentials.
 pub struct Archive {
     pub suite: Suite,
     pub arch: Arch,
-    pub mirror: String,
-    pub security: String,
+    /// In the order in which they are tried, and never empty.
+    pub mirrors: Vec<String>,
+    /// Those that are named. Where none is, each mirror's own serves.
+    security: Vec<String>,
     /// Whether the security suite should be there. A mirror of the user's own need not have one.
     pub expects_security: bool,
     pub snapshots: Vec<String>,
-    pub keyring: PathBuf,
 }
 
 impl Archive {
-    pub fn of(recipe: &Recipe, arch: Arch, settings: &AptSettings) -> Result<Self> {
-        let suite = Suite::of(recipe);
-        let setting = |key: fn(&Apt) -> &Option<String>, given: &Option<String>| {
-            let in_recipe =
-                recipe.last(|it| key(&it.apt).clone()).map(|(it, text)| (it.directory(), text));
-            in_recipe.or_else(|| Some((Path::new(""), given.clone()?)))
+    pub fn new(suite: &Suite, arch: Arch, choices: &Choices, host: &Host) -> Result<Self> {
+        let is_hosts = choices.mirrors.is_empty();
+        let Mirrors { main, mut security } = match is_hosts {
+            true => host.mirrors(suite.distribution, arch),
+            false => Mirrors { main: choices.mirrors.clone(), security: Vec::new() },
         };
-
-        let chosen = setting(|apt| &apt.mirror, &settings.mirror).map(|(at, text)| url(at, &text));
-        let expects_security = chosen.is_none() && !["sid", "unstable"].contains(&&*suite.name);
-        let Mirrors { main: mirror, security } = match chosen {
-            Some(main) => Mirrors { main: main?, security: None },
-            None => host::mirrors(suite.distribution, arch).ok_or_else(|| {
-                error!(Source, "this host names no mirror of {} for {arch}", suite.distribution.name()).help(
+        if main.is_empty() {
+            let distribution = suite.distribution.name();
+            return Err(error!(Source, "this host names no mirror of {distribution} for {arch}")
+                .help(
                     "set `mirror` under [apt] or OHPACK_APT_MIRROR, or install python-apt-common, \
-                     which names one; a host without apt can take a built toolbox with [[from_image]]",
-                )
-            })?,
-        };
-        let security = match setting(|apt| &apt.security_mirror, &settings.security_mirror) {
-            Some((at, text)) => url(at, &text)?,
-            None => security.unwrap_or_else(|| security_beside(&mirror)),
-        };
-
-        let (at, snapshots) = setting(|apt| &apt.snapshot, &settings.snapshot)
-            .unwrap_or((Path::new(""), String::new()));
-        let snapshots =
-            snapshots.split_whitespace().map(|text| url(at, text)).collect::<Result<_>>()?;
-        let keyring =
-            setting(|apt| &apt.keyring, &settings.keyring).map(|(at, text)| at.join(text));
-        let keyring = std::path::absolute(keyring.unwrap_or(suite.distribution.keyring()))?;
-        Ok(Self { suite, arch, mirror, security, expects_security, snapshots, keyring })
-    }
-
-    /// The suite itself, its updates and its security fixes, each with its mirror.
-    pub fn pockets(&self) -> Vec<(&str, String)> {
-        let name = &self.suite.name;
-        let security =
-            if name == "buster" { format!("{name}/updates") } else { format!("{name}-security") };
-        vec![
-            (&self.mirror, name.clone()),
-            (&self.mirror, format!("{name}-updates")),
-            (&self.security, security),
-        ]
-    }
-
-    /// Where a package may be, likeliest first.
-    pub fn places(&self, path: &str) -> Vec<&str> {
-        let mut places = vec![&*self.mirror, &*self.security];
-        if path.starts_with("pool/updates/") {
-            places.reverse();
+                 which names one; a host without apt can take a built toolbox with [[from_image]]",
+                ));
         }
-        places.dedup();
-        places.extend(self.snapshots.iter().map(String::as_str));
-        places
+
+        if choices.security.is_empty() {
+            security.extend(main.iter().map(|mirror| security_beside(mirror)).filter(|_| is_hosts));
+        } else {
+            security = choices.security.clone();
+        }
+        Ok(Self {
+            suite: suite.clone(),
+            arch,
+            mirrors: distinct(main),
+            security: distinct(security),
+            expects_security: is_hosts && !["sid", "unstable"].contains(&&*suite.name),
+            snapshots: choices.snapshots.clone(),
+        })
     }
+
+    pub fn names_security_mirrors(&self) -> bool {
+        !self.security.is_empty()
+    }
+
+    /// Where the fixes that go with `mirror` may be, likeliest first.
+    pub fn security_for(&self, mirror: &str) -> Vec<String> {
+        if self.security.is_empty() { vec![security_beside(mirror)] } else { self.security.clone() }
+    }
+
+    pub fn security_mirrors(&self) -> Vec<String> {
+        distinct(self.mirrors.iter().flat_map(|mirror| self.security_for(mirror)))
+    }
+
+    /// Every address that a package may come from.
+    pub fn places(&self) -> Vec<String> {
+        distinct([self.mirrors.clone(), self.security_mirrors(), self.snapshots.clone()].concat())
+    }
+}
+
+/// The first of each, in their order.
+pub fn distinct(urls: impl IntoIterator<Item = String>) -> Vec<String> {
+    let mut seen = std::collections::HashSet::new();
+    urls.into_iter().filter(|url| seen.insert(url.clone())).collect()
 }
 
 /// Debian's fixes are an archive of their own, which mirrors keep next to the main one.
@@ -146,18 +156,19 @@ fn security_beside(mirror: &str) -> String {
         .map_or(mirror.to_owned(), |site| format!("{site}/debian-security/"))
 }
 
+/// Several are separated by spaces, unless the whole is the name of a directory.
+fn urls(directory: &Path, text: &str) -> Result<Vec<String>> {
+    let whole = directory.join(text.strip_prefix("file://").unwrap_or(text));
+    match !text.is_empty() && whole.is_dir() {
+        true => Ok(vec![url(directory, text)?]),
+        false => text.split_whitespace().map(|word| url(directory, word)).collect(),
+    }
+}
+
 fn url(directory: &Path, text: &str) -> Result<String> {
-    let url = match url::Url::parse(text) {
-        Ok(url) => Some(url),
-        Err(_) if text.contains("://") => None,
-        Err(_) => directory
-            .join(text)
-            .canonicalize()
-            .ok()
-            .and_then(|it| url::Url::from_directory_path(it).ok()),
-    };
-    let shown = || crate::support::redact::without_credentials(text);
-    let url = url
-        .ok_or_else(|| error!(Recipe, "the mirror {} is neither a URL nor a directory", shown()))?;
+    let of_directory = || Url::from_directory_path(directory.join(text).canonicalize().ok()?).ok();
+    let url = Url::parse(text).ok().or_else(of_directory).ok_or_else(|| {
+        error!(Recipe, "the mirror {} is neither a URL nor a directory", without_credentials(text))
+    })?;
     Ok(format!("{}/", url.as_str().trim_end_matches('/')))
 }

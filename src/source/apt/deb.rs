@@ -11,7 +11,7 @@ use crate::support::digest::Digest;
 use crate::support::error::Result;
 use crate::support::store::{Store, StoredBlob};
 
-const CONTROLS: &str = "debs-2";
+const CONTROLS: &str = "debs-3";
 
 pub struct Unpacked {
     pub digest: Digest,
@@ -21,7 +21,7 @@ pub struct Unpacked {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Control {
-    /// The first line of each field.
+    /// Each on one line.
     fields: BTreeMap<String, String>,
     /// Read, and never run.
     pub postinst: String,
@@ -61,15 +61,18 @@ impl Control {
             Ok(())
         })?;
 
-        let text = String::from_utf8_lossy(&bytes);
-        let fields = text
-            .lines()
-            .filter(|line| !line.starts_with([' ', '\t']))
-            .filter_map(|it| it.split_once(':'));
-        Ok(Self {
-            fields: fields.map(|(name, value)| (name.into(), value.trim().into())).collect(),
-            postinst: String::from_utf8(postinst).unwrap_or_default(),
-        })
+        Ok(Self::parse(&bytes, &postinst))
+    }
+
+    /// Old packages have Latin-1 in names and comments, which is nowhere that we read.
+    fn parse(control: &[u8], postinst: &[u8]) -> Self {
+        let unfolded = String::from_utf8_lossy(control).replace("\n ", " ").replace("\n\t", " ");
+        let fields = unfolded.lines().filter_map(|line| line.split_once(':'));
+        let kept = fields.filter(|(name, _)| *name != "Description");
+        Self {
+            fields: kept.map(|(name, value)| (name.into(), value.trim().into())).collect(),
+            postinst: String::from_utf8_lossy(postinst).into_owned(),
+        }
     }
 
     /// Empty for a field that is not there.
@@ -82,7 +85,7 @@ impl Control {
         let names = self
             .field(field)
             .split([',', '|'])
-            .filter_map(|it| it.trim().split([' ', ':', '(']).next());
+            .filter_map(|it| it.trim().split([' ', '\t', ':', '(']).next());
         names.filter(|name| !name.is_empty()).map(str::to_owned).collect()
     }
 
@@ -92,5 +95,27 @@ impl Control {
             self.field("Source").split_once(" (").unwrap_or((self.field("Source"), ""));
         let or_own = |text, own| if str::is_empty(text) { self.field(own) } else { text };
         (or_own(name, "Package"), or_own(version.trim_end_matches(')'), "Version"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::source::apt::postinst;
+
+    #[test]
+    fn a_folded_field_is_read_whole() {
+        let text =
+            "Depends: a (>= 1),\n b:any |\n\tc\nDescription: d\n Provides: no\nProvides:\n e\n";
+        let control = Control::parse(text.as_bytes(), b"");
+        assert_eq!(control.names("Depends"), ["a", "b", "c"]);
+        assert_eq!(control.names("Provides"), ["e"]);
+    }
+
+    #[test]
+    fn a_latin1_byte_costs_a_script_none_of_its_alternatives() {
+        let script = b"# By Ren\xe9.\nupdate-alternatives --install /bin/a a /bin/b 1\n";
+        let control = Control::parse(b"", script);
+        assert_eq!(postinst::read(&control.postinst, "all").alternatives[0].name, "a");
     }
 }

@@ -1,9 +1,9 @@
-//! What the host's own configuration says about mirrors and proxies. Nothing of it is changed.
+//! What the host's own configuration says about mirrors, keys and proxies. Nothing of it is changed.
 
-use std::fs::read_to_string;
+use std::path::PathBuf;
 use std::process::Command;
 
-use super::archive::Distribution;
+use super::distribution::Distribution;
 use crate::support::platform::Arch;
 use crate::support::program;
 
@@ -17,26 +17,141 @@ const NETWORK_SETTINGS: [&str; 6] = [
     "Acquire::Min-",
 ];
 
+/// What Debian's sources may say in place of a codename.
+const DEBIAN_ALIASES: [&str; 4] = ["stable", "testing", "unstable", "sid"];
+
+pub struct Host {
+    /// Where its `etc` and `usr` are.
+    pub root: PathBuf,
+}
+
+/// URLs that end in a slash, in the order in which to try them.
+#[derive(Default)]
 pub struct Mirrors {
-    pub main: String,
-    pub security: Option<String>,
+    pub main: Vec<String>,
+    pub security: Vec<String>,
 }
 
-pub fn mirrors(distribution: Distribution, arch: Arch) -> Option<Mirrors> {
-    // Ubuntu keeps arm64 in another archive than amd64.
-    let serves = os_release("ID").as_deref() == Some(distribution.name())
-        && (distribution == Distribution::Debian || arch == Arch::host());
-    serves.then(from_sources).flatten().or_else(|| from_template(distribution, arch))
+/// One suite at one address, in the host's sources.
+struct Listed {
+    url: String,
+    suite: String,
 }
 
-pub fn codename() -> Option<String> {
-    os_release("VERSION_CODENAME")
-}
+impl Host {
+    pub fn this() -> Self {
+        Self { root: "/".into() }
+    }
 
-pub fn knows_ubuntu_suite(name: &str) -> bool {
-    let releases = read_to_string("/usr/share/distro-info/ubuntu.csv").unwrap_or_default();
-    releases.lines().any(|line| line.split(',').nth(2) == Some(name))
-        || os_release("UBUNTU_CODENAME").as_deref() == Some(name)
+    /// The release whose packages it runs. Mint and its like have a codename of their own, and
+    /// name that release beside it.
+    pub fn release(&self) -> Option<(Distribution, String)> {
+        let named = |distribution: Distribution, key: &str| {
+            let is_itself = self.os_release("ID").is_some_and(|id| id == distribution.name());
+            let own = || self.os_release("VERSION_CODENAME").filter(|_| is_itself);
+            Some((distribution, self.os_release(key).or_else(own)?))
+        };
+        named(Distribution::Ubuntu, "UBUNTU_CODENAME")
+            .or_else(|| named(Distribution::Debian, "DEBIAN_CODENAME"))
+    }
+
+    /// Those in its sources, and then the distribution's own archive.
+    pub fn mirrors(&self, distribution: Distribution, arch: Arch) -> Mirrors {
+        let own = self.release().filter(|(it, _)| *it == distribution).map(|(_, name)| name);
+        let is_itself = self.os_release("ID").is_some_and(|id| id == distribution.name());
+
+        let mut mirrors = Mirrors::default();
+        if own.is_some() || is_itself {
+            let aliases = DEBIAN_ALIASES.iter().filter(|_| distribution == Distribution::Debian);
+            let names: Vec<&str> = own.as_deref().into_iter().chain(aliases.copied()).collect();
+            mirrors = self.choose(&self.sources(distribution, arch), &names);
+        }
+        mirrors.main.extend(self.template_mirror(distribution, arch));
+        mirrors
+    }
+
+    pub fn keyring(&self, distribution: Distribution) -> PathBuf {
+        self.root.join(format!("usr/share/keyrings/{}.gpg", distribution.keyring_package()))
+    }
+
+    pub fn knows_ubuntu_suite(&self, name: &str) -> bool {
+        let releases = self.read("usr/share/distro-info/ubuntu.csv");
+        releases.lines().any(|line| line.split(',').nth(2) == Some(name))
+            || self.release() == Some((Distribution::Ubuntu, name.into()))
+    }
+
+    /// A mirror of the distribution has a suite and its updates. Other vendors' repositories reuse
+    /// the host's codename, one of `names`, but have no updates.
+    fn choose(&self, sources: &[Listed], names: &[&str]) -> Mirrors {
+        let has =
+            |url: &str, suite: &str| sources.iter().any(|it| it.url == url && it.suite == suite);
+        let urls = |wanted: &dyn Fn(&Listed) -> bool| -> Vec<String> {
+            sources
+                .iter()
+                .filter(|it| wanted(it))
+                .flat_map(|it| self.through_list(&it.url))
+                .collect()
+        };
+
+        let mut main = urls(&|it| has(&it.url, &format!("{}-updates", it.suite)));
+        if main.is_empty() {
+            let mut by_name = names.iter().map(|name| urls(&|it| it.suite == *name));
+            main = by_name.find(|urls| !urls.is_empty()).unwrap_or_default();
+        }
+        let is_listed = |suite: &str| sources.iter().any(|it| it.suite == suite);
+        let security = urls(&|it| it.suite.strip_suffix("-security").is_some_and(is_listed));
+        Mirrors { main, security }
+    }
+
+    /// apt reads them, in either format, and leaves out those that are turned off.
+    fn sources(&self, distribution: Distribution, arch: Arch) -> Vec<Listed> {
+        let mut command = Command::new("apt-get");
+        command.arg("-o").arg(format!("Dir::Etc={}", self.root.join("etc/apt").display()));
+        command.args(["indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)"]);
+        command.args(["Identifier: Packages", "Component: main"]);
+        // Ubuntu keeps arm64 in another archive than amd64.
+        command
+            .args((distribution == Distribution::Ubuntu).then(|| format!("Architecture: {arch}")));
+
+        let listed = program::output(&mut command, "").unwrap_or_else(|fault| {
+            tracing::debug!("the host's apt sources cannot be read: {fault}");
+            String::new()
+        });
+        let pairs = listed.lines().filter_map(|line| line.rsplit_once(' '));
+        let usable = pairs.filter(|(url, _)| !url.starts_with("cdrom:") && !is_ubuntu_pro(url));
+        usable.map(|(url, suite)| Listed { url: url.into(), suite: suite.into() }).collect()
+    }
+
+    /// Cloud images name a file that lists mirrors.
+    fn through_list(&self, url: &str) -> Vec<String> {
+        let Some(path) = url.strip_prefix("mirror+file:") else { return vec![with_slash(url)] };
+        let list = self.read(path.trim_matches('/'));
+        let entries = list.lines().filter_map(|line| line.split_whitespace().next());
+        entries.filter(|it| !it.starts_with('#')).map(with_slash).collect()
+    }
+
+    /// python-apt-common's templates name each distribution's own archive.
+    fn template_mirror(&self, distribution: Distribution, arch: Arch) -> Option<String> {
+        let file = if distribution == Distribution::Debian { "Debian" } else { "Ubuntu" };
+        let base = |stanza: &str| {
+            let field = |name: &str| stanza.lines().find_map(|line| line.strip_prefix(name));
+            field(&format!("BaseURI-{arch}: ")).or_else(|| field("BaseURI: ")).map(with_slash)
+        };
+        self.read(&format!("usr/share/python-apt/templates/{file}.info"))
+            .split("\n\n")
+            .find_map(base)
+    }
+
+    fn os_release(&self, key: &str) -> Option<String> {
+        let text = self.read("etc/os-release");
+        let value = text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='))?;
+        Some(value.trim_matches(['"', '\'']).to_owned()).filter(|value| !value.is_empty())
+    }
+
+    /// Empty for a file that is not there.
+    fn read(&self, path: &str) -> String {
+        std::fs::read_to_string(self.root.join(path)).unwrap_or_default()
+    }
 }
 
 /// Lines of `apt.conf`.
@@ -46,59 +161,9 @@ pub fn network_settings() -> Vec<String> {
     dump.lines().filter(wanted).map(str::to_owned).collect()
 }
 
-/// Other vendors' repositories reuse the host's codename, but have no `-updates` or `-security`.
-fn from_sources() -> Option<Mirrors> {
-    let mut command = Command::new("apt-get");
-    command.args([
-        "indextargets",
-        "--no-release-info",
-        "--format",
-        "$(REPO_URI) $(RELEASE)",
-        "Component: main",
-    ]);
-    let listed = program::output(&mut command, "").ok()?;
-    let find = |wanted: &dyn Fn(&str) -> bool| {
-        let mut sources = listed.lines().filter_map(|line| line.split_once(' '));
-        sources.find(|(_, release)| wanted(release)).and_then(|(url, _)| through_list(url))
-    };
-
-    let own = [
-        codename().unwrap_or_default(),
-        "stable".into(),
-        "testing".into(),
-        "unstable".into(),
-        "sid".into(),
-    ];
-    let main = find(&|it| it.ends_with("-updates"))
-        .or_else(|| own.iter().find_map(|name| find(&|it| it == name)))?;
-    Some(Mirrors { main, security: find(&|it| it.ends_with("-security")) })
-}
-
-/// Cloud images name a file that lists mirrors.
-fn through_list(url: &str) -> Option<String> {
-    let Some(path) = url.strip_prefix("mirror+file:") else { return Some(with_slash(url)) };
-    let list = read_to_string(path.trim_end_matches('/')).ok()?;
-    list.lines()
-        .filter(|line| !line.starts_with('#'))
-        .find_map(|line| line.split_whitespace().next())
-        .map(with_slash)
-}
-
-/// python-apt-common's templates name each distribution's own archive.
-fn from_template(distribution: Distribution, arch: Arch) -> Option<Mirrors> {
-    let file = if distribution == Distribution::Debian { "Debian" } else { "Ubuntu" };
-    let template = read_to_string(format!("/usr/share/python-apt/templates/{file}.info")).ok()?;
-    let base = |stanza: &str| {
-        let field = |name: &str| stanza.lines().find_map(|line| line.strip_prefix(name));
-        field(&format!("BaseURI-{arch}: ")).or_else(|| field("BaseURI: ")).map(with_slash)
-    };
-    Some(Mirrors { main: template.split("\n\n").find_map(base)?, security: None })
-}
-
-fn os_release(key: &str) -> Option<String> {
-    let text = read_to_string("/etc/os-release").ok()?;
-    let value = text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='))?;
-    Some(value.trim_matches('"').to_owned())
+/// Its archives need a login that only root can read, and some reuse the release's suite names.
+fn is_ubuntu_pro(url: &str) -> bool {
+    url::Url::parse(url).is_ok_and(|url| url.host_str().is_some_and(|it| it.starts_with("esm.")))
 }
 
 fn with_slash(url: &str) -> String {

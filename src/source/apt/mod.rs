@@ -5,35 +5,47 @@ mod ar;
 mod archive;
 mod client;
 pub mod deb;
+mod distribution;
+mod download;
 mod host;
+mod indexes;
 mod installed;
+mod keyring;
 pub mod postinst;
 mod python;
+mod readiness;
+mod shell;
 
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
 
-pub use archive::reachable_suite;
 pub use installed::{Deb, Installed, is_command};
 
 use super::fetcher::Fetcher;
 use super::interpreter::{self, HostCopy, Interpreter};
 use super::kind::{Kind, Purl};
 use super::pinned::{Pinned, Provided, Source, downloaded};
+use super::settings::Settings;
 use crate::recipe::Recipe;
 use crate::recipe::lock::{Pin, Request};
 use crate::support::error::{Context, Error, Result};
 use crate::support::progress::Task;
 use crate::support::store::{Store, StoredBlob};
 use crate::support::tree::{Ecosystem, Package, Tree};
-use archive::{Archive, Suite};
+use archive::{Archive, Choices, Suite};
 use client::Client;
 use deb::Unpacked;
+use host::Host;
+use keyring::Keyring;
 
 const C_LIBRARY: &str = "libc6";
 
-pub(super) const KIND: Kind = Kind { tools, ..Kind::new(Ecosystem::Deb, purl) };
+pub(super) const KIND: Kind = Kind {
+    tools,
+    readiness: |settings| readiness::of_suites(&settings.apt, &Host::this()),
+    ..Kind::new(Ecosystem::Deb, purl)
+};
 
 /// Packages of a recipe's suite, and all that they depend on.
 pub(super) struct Apt {
@@ -45,6 +57,11 @@ pub(super) struct Apt {
 /// The root file system that these pins of the recipe's suite add up to.
 pub fn install(fetcher: Fetcher, recipe: &Recipe, pins: &[Pin]) -> Result<Installed> {
     Pinned { source: Box::new(Apt::of(recipe)), pins: pins.to_vec() }.tree(fetcher)
+}
+
+/// The suite for a new recipe: the default if this host can verify it, and otherwise its own.
+pub fn usable_suite(settings: &Settings) -> String {
+    readiness::usable_suite(&settings.apt, &Host::this())
 }
 
 impl Source for Apt {
@@ -64,7 +81,12 @@ impl Source for Apt {
 
     fn resolve(&self, fetcher: Fetcher) -> Result<Vec<Pin>> {
         let task = Task::spinner(format_args!("apt {} {}", self.suite.name, fetcher.arch));
-        let pins = self.client(fetcher)?.resolve(&self.names).map_err(|fault| self.blame(fault))?;
+        let (choices, host) = (self.choices(fetcher)?, Host::this());
+        let client = self.client(fetcher, &choices)?;
+        let keyring = Keyring::read(&self.suite, choices.keyring.as_deref(), &host)?;
+        keyring.check_age(&self.suite, &host)?;
+
+        let pins = indexes::resolve(&client, &keyring, &self.names).map_err(|it| self.blame(it))?;
         task.finish(format_args!("{} packages resolved", pins.len()));
         Ok(pins)
     }
@@ -82,7 +104,7 @@ impl Source for Apt {
     }
 
     fn download(&self, fetcher: Fetcher, missing: &[&Pin]) -> Result<()> {
-        self.client(fetcher)?.download(missing).map(drop)
+        download::download(&self.client(fetcher, &self.choices(fetcher)?)?, missing)
     }
 
     fn tree(&self, fetcher: Fetcher, pins: &[Pin]) -> Result<Installed> {
@@ -119,11 +141,19 @@ impl Source for Apt {
 impl Apt {
     pub fn of(recipe: &Recipe) -> Self {
         let names = recipe.all(|it| &it.apt.packages).chain(recipe.all(|it| &it.apt.available));
-        Self { recipe: recipe.clone(), suite: Suite::of(recipe), names: names.cloned().collect() }
+        Self {
+            recipe: recipe.clone(),
+            suite: Suite::of(recipe, &Host::this()),
+            names: names.cloned().collect(),
+        }
     }
 
-    fn client<'a>(&self, fetcher: Fetcher<'a>) -> Result<Client<'a>> {
-        let archive = Archive::of(&self.recipe, fetcher.arch, &fetcher.settings.apt)?;
+    fn choices(&self, fetcher: Fetcher) -> Result<Choices> {
+        Choices::of(Some(&self.recipe), &fetcher.settings.apt)
+    }
+
+    fn client<'a>(&self, fetcher: Fetcher<'a>, choices: &Choices) -> Result<Client<'a>> {
+        let archive = Archive::new(&self.suite, fetcher.arch, choices, &Host::this())?;
         Client::new(archive, &fetcher.transports.store)
     }
 

@@ -69,7 +69,10 @@ fn a_mirror_must_be_signed_by_the_keyring() {
 
     project.sh("mv keyring.gpg earlier.gpg; rm -r gnupg").ok();
     project.publish("");
-    project.refuses("--set apt.keyring=earlier.gpg", &["sign", "keyring"]);
+    project.refuses(
+        "--set apt.keyring=earlier.gpg",
+        &["signed with a key that", "earlier.gpg lacks", "`keyring`"],
+    );
     project.refuses("--set apt.keyring=nowhere.gpg", &["nowhere.gpg", "missing"]);
 
     project.sh("cd mirror/dists/trixie; sed -n '/^Suite/,/arm64.Packages/p' InRelease >Release; rm InRelease").ok();
@@ -139,4 +142,21 @@ fn a_mirrors_password_is_used_and_kept_nowhere() {
 
     project.recipe(&format!("{GREETING}apt.mirror = '{}'", url.replace("builder", "stranger")));
     assert!(!project.ohpack("lock --update").fails_with(&["401"]).stderr.contains(SECRET));
+}
+
+#[test]
+fn the_log_shows_programs_downloads_and_cache_hits_without_the_password() {
+    require_mirror!();
+    let project = Project::with_mirror("");
+    let recipe = format!("{GREETING}apt.mirror = '{}'", serve(project.path("mirror")));
+    project.recipe(&recipe);
+    let first = project.ohpack("build -v");
+    first.exits(0).says(&["apt-get", "the cache has 0 of", "downloading greeting 1.0"]);
+    assert!(!first.stderr.contains(SECRET));
+
+    project.ohpack("lock").ok();
+    project.recipe(&format!("{recipe}\nname = 'another'"));
+    let second = project.ohpack("build -v");
+    second.exits(0).says(&["pins from ohpack.lock", "apt: the cache has"]);
+    assert!(!second.stderr.contains("downloading") && !second.stderr.contains("apt-get"));
 }

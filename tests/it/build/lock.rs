@@ -138,7 +138,7 @@ fn a_local_base_that_changed_has_drifted() {
 }
 
 #[test]
-fn a_broken_or_newer_lock_is_named_and_update_mends_it() {
+fn a_broken_or_newer_lock_is_named_and_update_rewrites_it() {
     let project = Project::new(NOTE);
     project.write("ohpack.lock", "version = 99\n");
     project.refuses("", &["format 99", "upgrade"]);

@@ -11,6 +11,7 @@ mod git;
 mod layers;
 mod libraries;
 mod lock;
+mod mirrors;
 mod outputs;
 mod portability;
 mod programs;
