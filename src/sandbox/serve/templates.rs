@@ -54,8 +54,8 @@ impl Templates {
 
     fn prepare(&self, template: &Template) -> Result<Ready> {
         let image = self.runner.fit_ahead((self.resolve)(template)?)?;
-        if let Some(Err(refusal)) = image.config.user().map(|user| self.runner.require_user(user)) {
-            progress::warn(format_args!("{refusal}, so commands run as the sandbox's root"));
+        if let Some(Err(failure)) = image.config.user().map(|user| self.runner.require_user(user)) {
+            progress::warn(format_args!("{failure}, so commands run as the sandbox's root"));
         }
         Ok(Ready { launcher: self.runner.prepare(&image, Keep::Cached)?, config: image.config })
     }
