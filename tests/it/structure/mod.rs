@@ -8,17 +8,12 @@ use rules::{Files, violations};
 
 /// Known, and yet to be fixed.
 const EXCEPTIONS: &[&str] = &[
-    "build/mod.rs reads the environment",
     "bundle has a circle: closure, doubts, packages",
     "oci/transport has a circle: archive, docker_archive",
-    "recipe has a circle: fragment, validate",
     "sandbox/runner.rs uses clap",
     "sandbox/runtime/host.rs reads the environment",
     "sandbox/spec.rs uses clap",
-    "source has a circle: conda, python",
     "source/apt has a circle: archive, host",
-    "source/python/bytecode.rs reads the environment",
-    "source/python/requirements.rs reads the environment",
     "support/variables.rs reads the environment",
 ];
 
