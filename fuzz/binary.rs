@@ -8,14 +8,15 @@ use serde_json::{Value, json};
 use tar::EntryType;
 
 use super::Target;
-use crate::bundle::elf::{self, Elf, loader};
+use crate::bundle::elf::{Code, Elf, loader};
+use crate::bundle::scan::{Depth, Piece, Request, Site, Uses, scan};
 use crate::oci::layer::{Allowance, Kind, Listing, Merged, decompress, read_entries_of_blob};
 use crate::sandbox::serve::connect;
 use crate::source::apt::deb::Unpacked;
 use crate::support::error::error;
 use crate::support::platform::Arch;
 use crate::support::store::{Store, UnpackLimits};
-use crate::support::tree::{Origin, Patch, WHITEOUT};
+use crate::support::tree::{Origin, WHITEOUT};
 
 const TAR_RECORD: usize = 512;
 
@@ -104,30 +105,37 @@ pub const DEB: Target = Target {
     },
 };
 
-/// Every range and patch lies inside the file.
+/// Every reference stands where it says, and every patch finds the bytes that it expects.
 pub const ELF: Target = Target {
     name: "elf",
     run: |bytes| {
         Arch::of_elf(bytes);
         let elf = Elf::parse(bytes)?.ok_or_else(|| error!(Elf, "not one of ours"))?;
-        for named in elf::named_paths(&elf, bytes) {
-            assert!(bytes[named.offset..].starts_with(named.literal()));
+        let holds = |offset: usize, text: &[u8]| assert!(bytes[offset..].starts_with(text));
+
+        let request =
+            Request { name: b"a", is_executable: true, arch: elf.arch, depth: Depth::All };
+        for reference in scan(&bytes.to_vec().into(), request)?.references {
+            let Site::Constants { pieces, .. } = &reference.site else {
+                holds(reference.offset, &reference.text);
+                continue;
+            };
+            for Piece { offset, part } in pieces {
+                let end = part.end.min(reference.text.len());
+                holds(*offset, reference.text.get(part.start..end).unwrap_or_default());
+            }
         }
-        if let Some(slot) = &elf.interpreter {
-            assert_eq!(&bytes[slot.range()], slot.text.as_bytes());
+        for load in Uses::of(b"/etc/a", &elf, bytes).loads {
+            holds(load.field, &load.distance.to_le_bytes());
         }
 
-        let directories = ["/t/lib/", "/t/usr/"].map(String::from);
-        let glibc = loader::privatise_glibc(bytes, Arch::Arm64, directories);
-        let edits = glibc.into_iter().chain(loader::privatise_musl(bytes)).flatten();
-        let shortened = elf.run_path.iter().filter_map(|it| it.replace(bytes, "$ORIGIN"));
-        let inlined = elf::inlined_paths(&elf, bytes);
-        let pieces = inlined.iter().filter_map(|it| it.pieces(&[it.start, b"ts"].concat()));
-        let moved = pieces.flatten().filter_map(|piece| piece.patch(b"/openhands"));
-
-        let patches = edits.map(|it| it.patches).chain(shortened).flatten().chain(moved);
-        for Patch { offset, bytes: new } in patches {
-            assert!(offset as usize + new.len() <= bytes.len());
+        let code = Code::of(&elf, bytes);
+        let glibc = loader::privatise_glibc(&code, ["/t/lib/", "/t/usr/"].map(String::from));
+        let edits = glibc.into_iter().chain(loader::privatise_musl(&code)).flatten();
+        let shortened = elf.run_path.iter().filter_map(|it| it.replace("$ORIGIN"));
+        for patch in edits.map(|it| it.patches).chain(shortened).flatten() {
+            holds(patch.offset, &patch.old);
+            assert_eq!(patch.old.len(), patch.new.len());
         }
         Ok(())
     },
@@ -139,7 +147,7 @@ const PROGRAM: &str = r#"
     __attribute__((section(".note.dlopen"), aligned(4), used)) static const struct {
         int owner_size, size, type; char owner[4], json[48];
     } note = {4, 48, 0x407c0c0a, "FDO", "[{\"soname\":[\"b.so\"],\"priority\":\"required\"}]"};
-    const char inlined[] = "\x48\xb9/etc/fon\xc7\x40\x07nts";
+    void inlined(char *to) { __builtin_strcpy(to, "/etc/fonts"), puts("/etc/a"); }
     int main(void) { return puts("/usr/share/a/%s LD_LIBRARY_PATH LD_PRELOAD /etc/ld.so.cache"); }
 "#;
 

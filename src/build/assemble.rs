@@ -1,36 +1,41 @@
 //! Putting the prefix together, one origin after another.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::plan::Plan;
 use super::verbatim::{self, Kind, Verbatim};
-use super::{environments, spec};
+use super::{environments, layers, spec};
 use crate::build::toolbox::Spec;
-use crate::bundle::{Assembly, Closure, Foreign, Layout, Needs, Part, Rules};
-use crate::bundle::{applets, edits, indexes, links, wrappers};
+use crate::bundle::{Assembly, Bundler, Foreign, Layout, Needs, Rules};
+use crate::bundle::{applets, indexes, links, text_patches, wrappers};
 use crate::recipe::{self, Fragment, PathPlace, RUNTIME, Recipe};
 use crate::source::apt::{self, Installed};
 use crate::source::{Environment, Fetcher};
 use crate::support::error::{Result, error};
+use crate::support::path::ImagePath;
 use crate::support::progress;
 use crate::support::record::Reason;
 use crate::support::tree::{Entry, Origin, Tree, Union, View, find};
 
 pub struct Assembled {
     pub spec: Spec,
-    pub parts: Vec<Part>,
+    pub layers: Vec<(String, Tree)>,
     pub outside: Tree,
-    pub remarks: Remarks,
+    pub messages: Messages,
+    /// How often each file came again after it was placed.
+    pub repeated: HashMap<ImagePath, usize>,
 }
 
 /// What the user is told of the prefix, whether it is assembled or reused.
-#[derive(Serialize, Deserialize)]
-pub struct Remarks {
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Messages {
     warnings: Vec<String>,
     notes: Vec<String>,
 }
 
-impl Remarks {
+impl Messages {
     pub fn print(&self) {
         self.warnings.iter().for_each(progress::warn);
         self.notes.iter().for_each(progress::note);
@@ -42,22 +47,24 @@ struct Assembler<'a> {
     rules: &'a Rules,
     installed: &'a Installed,
     environments: &'a [Environment],
-    verbatim: &'a [Verbatim<'a>],
+    verbatim: &'a [&'a Verbatim<'a>],
     /// All of `verbatim` that lies in the prefix.
     fixed: &'a Tree,
     assembly: Assembly,
 }
 
-pub fn assemble(plan: &Plan, fetcher: Fetcher) -> Result<Assembled> {
+/// `own` is what [`verbatim::read_own`] gave.
+pub fn assemble(plan: &Plan, fetcher: Fetcher, own: &[Verbatim]) -> Result<Assembled> {
     let (recipe, layout) = (&plan.recipe, &plan.layout);
-    let mut assembly = Assembly::new(&layout.prefix);
+    let mut assembly = Assembly::new(layout);
     let mut installed = apt::install(fetcher, recipe, &plan.apt)?;
     indexes::add_all(recipe, &mut installed)?;
     let mut environments = environments::install(plan, fetcher)?;
     let trees = environments.iter_mut().map(|it| &mut it.tree).chain([&mut installed.tree]);
     apply_patches(recipe, layout, &mut trees.collect::<Vec<_>>(), &mut assembly)?;
 
-    let verbatim = verbatim::read_all(plan, fetcher, &installed.tree)?;
+    let others = verbatim::read_others(plan, fetcher, &installed.tree)?;
+    let verbatim: Vec<&Verbatim> = others.iter().chain(own).collect();
     let mut fixed = Tree::default();
     if !installed.tree.is_empty() || !plan.programs.is_empty() {
         for (path, entry) in verbatim.iter().flat_map(|it| it.tree.under(&layout.prefix)) {
@@ -80,8 +87,8 @@ pub fn assemble(plan: &Plan, fetcher: Fetcher) -> Result<Assembled> {
         fixed: &fixed,
         assembly,
     };
-    let mut assembled = assembler.run()?;
-    environments::add_bytecode(plan, fetcher, &mut assembled.parts)?;
+    let mut assembled = assembler.run(fetcher)?;
+    assembled.messages.warnings.extend(verbatim::line_end_warning(&others)?);
     Ok(assembled)
 }
 
@@ -93,10 +100,10 @@ fn apply_patches(
 ) -> Result<()> {
     for fragment in &recipe.fragments {
         for (index, patch) in fragment.document.patch.iter().enumerate() {
-            for (path, change) in
-                edits::apply(patch, trees).map_err(fragment.blame(format!("patch.{index}")))?
+            for (path, change) in text_patches::apply(patch, trees)
+                .map_err(fragment.blame(format!("patch.{index}")))?
             {
-                assembly.edited.entry(layout.place(&path)).or_default().push(change);
+                assembly.edited.entry(layout.place(&path).into()).or_default().push(change);
             }
         }
     }
@@ -104,33 +111,44 @@ fn apply_patches(
 }
 
 impl<'a> Assembler<'a> {
-    fn run(mut self) -> Result<Assembled> {
+    fn run(mut self, fetcher: Fetcher) -> Result<Assembled> {
         let (recipe, layout) = (&self.plan.recipe, &self.plan.layout);
         let mut view = Union(vec![&self.installed.tree, self.fixed]);
         view.0.extend(self.environments.iter().map(|it| &it.tree as &dyn View));
-        let mut closure =
-            Closure::new(&view, layout.clone(), self.rules, self.installed, self.fixed);
+        let mut bundler =
+            Bundler::new(&view, layout.clone(), self.rules, self.installed, self.fixed);
 
         self.place_verbatim(Kind::Image)?;
         for fragment in &recipe.fragments {
-            self.add_tool(fragment, &mut closure)?;
+            self.add_tool(fragment, &view, &mut bundler)?;
         }
         for environment in self.environments {
-            environments::bundle(environment, &mut closure, &mut self.assembly)?;
+            let reason = Reason::requested(format!("the recipe: {}", environment.table));
+            self.assembly.begin(environment.name, true);
+            bundler.add_tree(
+                &environment.tree,
+                &environment.commands,
+                &reason,
+                &mut self.assembly,
+            )?;
         }
         self.add_programs(&view)?;
         self.place_verbatim(Kind::Repository)?;
         self.place_verbatim(Kind::Files)?;
         self.add_wrappers()?;
         self.finish_shell()?;
+        self.assembly.link_to_base()?;
 
         spec::check_ensured(self.plan, &self.assembly.whole)?;
         let spec = spec::describe(self.plan, &self.assembly.whole);
-        let warnings = [self.assembly.warnings.clone(), closure.warnings()].concat();
-        let notes = closure.sizes(&self.assembly).into_iter().collect();
-        let remarks = Remarks { warnings, notes };
-        let (parts, outside) = self.assembly.finish();
-        Ok(Assembled { spec, parts, outside, remarks })
+        let notes = bundler.sizes(&self.assembly).into_iter().collect();
+        let messages = Messages { warnings: bundler.warnings(), notes };
+
+        let repeated = std::mem::take(&mut self.assembly.repeated);
+        let (mut parts, outside) = self.assembly.finish();
+        environments::add_bytecode(self.plan, fetcher, &mut parts)?;
+        let layers = layers::of(parts, &layout.prefix)?;
+        Ok(Assembled { spec, layers, outside, messages, repeated })
     }
 
     fn place_verbatim(&mut self, kind: Kind) -> Result<()> {
@@ -141,7 +159,12 @@ impl<'a> Assembler<'a> {
         Ok(())
     }
 
-    fn add_tool<'c>(&mut self, fragment: &Fragment, closure: &mut Closure<'c>) -> Result<()>
+    fn add_tool<'c>(
+        &mut self,
+        fragment: &Fragment,
+        view: &Union,
+        bundler: &mut Bundler<'c>,
+    ) -> Result<()>
     where
         'a: 'c,
     {
@@ -150,10 +173,10 @@ impl<'a> Assembler<'a> {
         self.assembly.begin(name, name == RUNTIME);
 
         for (index, pattern) in document.bundle.include.iter().enumerate() {
-            let found = find(closure.view, pattern)
-                .map_err(fragment.blame(format!("bundle.include.{index}")))?;
+            let found =
+                find(view, pattern).map_err(fragment.blame(format!("bundle.include.{index}")))?;
             let reason = Reason::requested(fragment.line(format_args!("include {pattern}")));
-            found.iter().for_each(|(path, _)| closure.keep(path, &reason));
+            found.iter().for_each(|(path, _)| bundler.include(path, &reason));
         }
         for name in document.apt.packages.iter().map(|spec| recipe::package_name(spec)) {
             let deb = self
@@ -161,9 +184,9 @@ impl<'a> Assembler<'a> {
                 .package(name)
                 .ok_or_else(|| error!(Drift, "the lock has no package {name}"))?;
             let reason = Reason::requested(fragment.line(format_args!("package {name}")));
-            closure.bundle_package(deb, &reason, &mut self.assembly)?;
+            bundler.add_package(deb, &reason, &mut self.assembly)?;
         }
-        closure.drain(&mut self.assembly)?;
+        bundler.run(&mut self.assembly)?;
 
         let generated = self.verbatim.iter().filter(|it| it.kind == Kind::Generated);
         let mut own = generated.filter(|it| std::ptr::eq(it.fragment, fragment));
@@ -176,17 +199,17 @@ impl<'a> Assembler<'a> {
         let (programs, main) = (&self.plan.programs, &self.plan.layout);
         self.assembly.begin("programs", true);
 
-        let mut realms: Vec<&Foreign> = Vec::new();
+        let mut sysroots: Vec<&Foreign> = Vec::new();
         for entry in programs {
             let (program, mut view) = (&entry.value, entry.value.view());
             let layout = match program.needs {
                 Needs::OwnLoader(libc) => {
-                    let earlier = realms.iter().position(|it| it.shares_sysroot_with(program));
+                    let earlier = sysroots.iter().position(|it| it.shares_sysroot_with(program));
                     let index = earlier.unwrap_or_else(|| {
-                        realms.push(program);
-                        realms.len() - 1
+                        sysroots.push(program);
+                        sysroots.len() - 1
                     });
-                    main.realm(index + 1, libc)?
+                    main.with_own_libc(index + 1, libc)?
                 }
                 Needs::OurLoader | Needs::Nothing => main.clone(),
             };
@@ -196,9 +219,10 @@ impl<'a> Assembler<'a> {
                 view.0.push(packages);
             }
 
-            let mut closure = Closure::new(&view, layout, self.rules, self.installed, self.fixed);
+            let mut bundler =
+                Bundler::new(&view, layout.clone(), self.rules, self.installed, self.fixed);
             program
-                .bundle(&mut closure, &mut self.assembly)
+                .bundle(&mut bundler, &layout, &mut self.assembly)
                 .map_err(entry.fragment.blame(&entry.key))?;
         }
         Ok(())

@@ -1,10 +1,10 @@
 //! Conda's and Python's packages in the prefix, and the bytecode of every module there.
 
 use super::plan::Plan;
-use crate::bundle::{Assembly, Closure, Part};
+use crate::bundle::Part;
 use crate::source::{Environment, Fetcher, python};
 use crate::support::error::Result;
-use crate::support::record::{Note, Reason};
+use crate::support::record::Note;
 use crate::support::tree::{Entry, Origin};
 
 pub fn install(plan: &Plan, fetcher: Fetcher) -> Result<Vec<Environment>> {
@@ -14,31 +14,6 @@ pub fn install(plan: &Plan, fetcher: Fetcher) -> Result<Vec<Environment>> {
         environments.extend(pinned.tree(fetcher)?);
     }
     Ok(environments)
-}
-
-/// Its commands fill the gaps in `bin`; the environment's own directory stays off `PATH`.
-pub fn bundle(
-    environment: &Environment,
-    closure: &mut Closure,
-    assembly: &mut Assembly,
-) -> Result<()> {
-    assembly.begin(environment.name, true);
-    let reason = Reason::requested(format!("the recipe: {}", environment.table));
-    for (path, entry) in environment.tree.under(&assembly.prefix) {
-        closure.offer(path.clone(), entry.clone(), &reason);
-    }
-    closure.drain(assembly)?;
-
-    for command in &environment.commands {
-        if assembly.whole.contains(command) {
-            assembly.offer_link(
-                assembly.prefix.join("bin").join(command.name()),
-                command,
-                reason.clone(),
-            )?;
-        }
-    }
-    Ok(())
 }
 
 /// Each `.pyc` goes in the part that holds its source. What was copied as it is stays as it is.

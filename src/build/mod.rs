@@ -1,8 +1,8 @@
 //! The main job: from a recipe to a toolbox, and from that to an image on a base.
 
 mod assemble;
-mod cut;
 mod environments;
+mod layers;
 pub mod overlay;
 mod plan;
 pub mod publish;
@@ -28,9 +28,7 @@ use crate::support::digest::Digest;
 use crate::support::error::{Result, error};
 use crate::support::platform::Arch;
 use crate::support::{progress, staging};
-use assemble::Assembled;
 use plan::Plan;
-use reuse::Reuse;
 
 #[derive(Clone)]
 pub struct Builder {
@@ -108,22 +106,7 @@ impl Builder {
     fn toolbox_with(&self, recipe: &Recipe, fetcher: Fetcher) -> Result<Toolbox> {
         let plan = Plan::resolve(recipe, fetcher)?;
         fetcher.pins.check_all_used(fetcher.arch)?;
-
-        let reuse = Reuse::of(&plan, fetcher, &self.writer)?;
-        if let Some(toolbox) = reuse.as_ref().map(Reuse::recall).transpose()?.flatten() {
-            return Ok(toolbox);
-        }
-
-        let Assembled { spec, parts, outside, remarks } = assemble::assemble(&plan, fetcher)?;
-        remarks.print();
-        let shared = reuse.as_ref().map(|it| it.shared_directories(&parts)).unwrap_or_default();
-        // The lowest layer hides any older prefix that the base holds.
-        let prefix = &recipe.prefix;
-        let layers = cut::write_layers(parts, prefix, Some(prefix), &self.writer)?;
-
-        let toolbox = Toolbox { spec, arch: fetcher.arch, layers, outside };
-        reuse.map_or(Ok(()), |reuse| reuse.keep(&toolbox, remarks, shared))?;
-        Ok(toolbox)
+        reuse::toolbox(&plan, fetcher, &self.writer)
     }
 
     fn pins(&self, recipe: &WrittenRecipe) -> Result<Pins> {

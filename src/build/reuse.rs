@@ -1,129 +1,191 @@
-//! Sparing a build the packages when only the contents of the user's files have changed.
+//! A cache in front of the assembler, for builds in which only the contents of the user's files differ.
 //!
-//! The other layers depend on those files' names and modes, and on the contents of the few that
-//! are read: ELF files, and those that a link looks into. The key covers all of that.
+//! The toolbox depends on those files' names and modes, and on the contents of the few that are read:
+//! ELF files, and those that a link looks into. The key covers all of that. What is kept is the
+//! assembler's own result, with a gap for the contents of each such file.
 
 use serde::{Deserialize, Serialize};
 
-use super::assemble::Remarks;
-use super::cut;
+use super::assemble::{self, Assembled, Messages};
+use super::layers;
 use super::plan::Plan;
 use super::verbatim::{self, Verbatim};
 use crate::build::toolbox::{PrefixLayer, Spec, Toolbox};
-use crate::bundle::elf;
-use crate::bundle::{Assembly, Part, wrappers};
+use crate::bundle::{elf, wrappers};
 use crate::oci::image::Layer;
 use crate::oci::layer::LayerWriter;
 use crate::source::Fetcher;
 use crate::support::digest::Digest;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
+use crate::support::progress;
 use crate::support::store::Stamp;
-use crate::support::tree::{Entry, Origin, Tree, find};
+use crate::support::tree::{Attributes, Content, Entry, Node, Origin, Tree, find};
 
-const TOOLBOXES: &str = "toolboxes-1";
-
-pub struct Reuse<'a> {
-    plan: &'a Plan,
-    writer: &'a LayerWriter,
-    key: Digest,
-    files: Vec<Verbatim<'a>>,
-}
+const TOOLBOXES: &str = "toolboxes-2";
 
 #[derive(Serialize, Deserialize)]
 struct Kept {
     spec: Spec,
-    remarks: Remarks,
-    /// Those directories of the user's that a package or tool brought first.
-    shared: Vec<ImagePath>,
-    /// Name, blob and diff ID.
-    layers: Vec<(String, Digest, Digest)>,
+    messages: Messages,
+    layers: Vec<(String, KeptLayer)>,
+    outside: Listing,
 }
 
-impl<'a> Reuse<'a> {
-    /// `None` where there is nothing to spare, or a `[[program]]` could read any file of the host.
-    pub fn of(plan: &'a Plan, fetcher: Fetcher, writer: &'a LayerWriter) -> Result<Option<Self>> {
-        let executable = std::env::current_exe().and_then(std::fs::metadata);
-        let Some(executable) =
-            executable.ok().filter(|_| !plan.apt.is_empty() && plan.programs.is_empty())
-        else {
-            return Ok(None);
+#[derive(Serialize, Deserialize)]
+enum KeptLayer {
+    Written {
+        blob: Digest,
+        diff_id: Digest,
+    },
+    /// One that holds a file of the user's.
+    Listed(Listing),
+}
+
+/// A tree without the contents of the user's files. Each entry has the words of its origin.
+type Listing = Vec<(ImagePath, Attributes, String, KeptNode)>;
+
+#[derive(Serialize, Deserialize)]
+enum KeptNode {
+    Directory,
+    Symlink(Vec<u8>),
+    /// A layer's record.
+    Text(String),
+    UsersFile,
+}
+
+pub fn toolbox(plan: &Plan, fetcher: Fetcher, writer: &LayerWriter) -> Result<Toolbox> {
+    let files = verbatim::read_own(plan, fetcher)?;
+    verbatim::line_end_warning(&files)?.iter().for_each(progress::warn);
+
+    let key = key(plan, fetcher, writer, &files)?;
+    let kept = key.and_then(|key| writer.store.record(TOOLBOXES, &key));
+    if let Some(toolbox) = kept.map(|it| restore(it, &files, plan, writer)).transpose()?.flatten() {
+        tracing::debug!("cache hit: the toolbox, but for the contents of [[files]]");
+        return Ok(toolbox);
+    }
+
+    let assembled = assemble::assemble(plan, fetcher, &files)?;
+    assembled.messages.print();
+    let write = |(index, (name, tree)): (usize, &(String, Tree))| {
+        layers::write(index, name, tree, &plan.layout.prefix, writer)
+    };
+    let layers: Vec<_> = assembled.layers.iter().enumerate().map(write).collect::<Result<_>>()?;
+
+    if let Some(key) = key
+        && let Some(kept) = keep(&assembled, &layers, &files)
+    {
+        writer.store.put_record(TOOLBOXES, &key, &kept)?;
+    }
+    let Assembled { spec, outside, .. } = assembled;
+    Ok(Toolbox { spec, arch: plan.layout.arch, layers, outside })
+}
+
+/// `None` if something else supplies one of the user's files too, and so has to go on agreeing with
+/// it, or if a repository or an image gives files outside the prefix.
+fn keep(assembled: &Assembled, written: &[PrefixLayer], files: &[Verbatim]) -> Option<Kept> {
+    let count = |path: &ImagePath| contents(files, path).count();
+    if assembled.repeated.iter().any(|(path, &times)| (1..=times).contains(&count(path))) {
+        return None;
+    }
+
+    let layer = |((name, tree), written): (&(String, Tree), &PrefixLayer)| {
+        let kept = match tree.iter().any(|(path, _)| count(path) > 0) {
+            true => KeptLayer::Listed(list(tree, files)?),
+            false => {
+                KeptLayer::Written { blob: written.layer.digest(), diff_id: written.layer.diff_id }
+            }
         };
+        Some((name.clone(), kept))
+    };
+    Some(Kept {
+        spec: assembled.spec.clone(),
+        messages: assembled.messages.clone(),
+        layers: assembled.layers.iter().zip(written).map(layer).collect::<Option<_>>()?,
+        outside: list(&assembled.outside, files)?,
+    })
+}
 
-        let files = verbatim::read_own(plan, fetcher)?;
-        let shapes: Vec<Digest> =
-            files.iter().map(|it| shape(&it.tree, plan)).collect::<Result<_>>()?;
-        let settings = (Stamp::of(&executable), writer.compression, writer.mtime);
-        let key = Digest::of_hash(&(settings, inputs(plan, fetcher)?, shapes));
-        Ok(Some(Self { plan, writer, key, files }))
-    }
-
-    /// The toolbox, if an earlier build left all its layers but those of the user's files.
-    pub fn recall(&self) -> Result<Option<Toolbox>> {
-        let kept = self.writer.store.record(TOOLBOXES, &self.key);
-        let Some(Kept { spec, remarks, shared, layers }) = kept else { return Ok(None) };
-
-        let (own, outside) = self.own_layers(&shared)?;
-        let layer = |(name, blob, diff_id): (String, Digest, Digest)| {
-            own.iter().find(|it| it.name == name).cloned().or_else(|| {
-                let written = self.writer.recall(&blob, diff_id)?;
-                Some(PrefixLayer { name, layer: Layer::from(&written), cached: true })
-            })
+/// `None` if a layer has left the cache, or two of the user's files for one path now differ.
+fn restore(
+    kept: Kept,
+    files: &[Verbatim],
+    plan: &Plan,
+    writer: &LayerWriter,
+) -> Result<Option<Toolbox>> {
+    let mut layers = Vec::new();
+    for (index, (name, layer)) in kept.layers.into_iter().enumerate() {
+        let layer = match layer {
+            KeptLayer::Written { blob, diff_id } => writer
+                .recall(&blob, diff_id)
+                .map(|written| PrefixLayer { name, layer: Layer::from(&written), cached: true }),
+            KeptLayer::Listed(listing) => fill(listing, files)
+                .map(|tree| layers::write(index, &name, &tree, &plan.layout.prefix, writer))
+                .transpose()?,
         };
-        let Some(layers) = layers.into_iter().map(layer).collect() else { return Ok(None) };
-
-        remarks.print();
-        Ok(Some(Toolbox { spec, arch: self.plan.layout.arch, layers, outside }))
+        let Some(layer) = layer else { return Ok(None) };
+        layers.push(layer);
     }
 
-    /// The directories that [`keep`](Self::keep) needs, from the parts of a whole build.
-    pub fn shared_directories(&self, parts: &[Part]) -> Vec<ImagePath> {
-        let is_own = |path: &ImagePath| {
-            parts.iter().any(|part| part.name == verbatim::FILES && part.notes.contains_key(path))
+    let Some(outside) = fill(kept.outside, files) else { return Ok(None) };
+    kept.messages.print();
+    Ok(Some(Toolbox { spec: kept.spec, arch: plan.layout.arch, layers, outside }))
+}
+
+fn list(tree: &Tree, files: &[Verbatim]) -> Option<Listing> {
+    let listed = |(path, entry): (&ImagePath, &Entry)| {
+        let node = match &entry.node {
+            Node::Directory => KeptNode::Directory,
+            Node::Symlink(target) => KeptNode::Symlink(target.clone()),
+            Node::File(_) if contents(files, path).next().is_some() => KeptNode::UsersFile,
+            Node::File(content) => KeptNode::Text(content.text_in_memory()?.to_owned()),
         };
-        let entries = self.files.iter().flat_map(|it| it.tree.under(&self.plan.layout.prefix));
-        let shared = entries.filter(|(path, entry)| entry.is_directory() && !is_own(path));
-        shared.map(|(path, _)| path.clone()).collect()
-    }
+        Some((path.clone(), entry.attributes.clone(), entry.origin.to_string(), node))
+    };
+    tree.iter().map(listed).collect()
+}
 
-    /// Keeps a whole build for [`recall`](Self::recall), if that would arrive at the same result.
-    /// It would not where a package supplies one of the user's files too, or a `[[link]]` or
-    /// repository lies outside the prefix.
-    pub fn keep(&self, toolbox: &Toolbox, remarks: Remarks, shared: Vec<ImagePath>) -> Result<()> {
-        let (own, outside) = self.own_layers(&shared)?;
-        let is_in_toolbox = |own: &PrefixLayer| {
-            toolbox
-                .layers
-                .iter()
-                .any(|it| it.name == own.name && it.layer.diff_id == own.layer.diff_id)
+fn fill(listing: Listing, files: &[Verbatim]) -> Option<Tree> {
+    let mut tree = Tree::default();
+    for (path, attributes, origin, node) in listing {
+        let node = match node {
+            KeptNode::Directory => Node::Directory,
+            KeptNode::Symlink(target) => Node::Symlink(target),
+            KeptNode::Text(text) => Node::File(text.into()),
+            KeptNode::UsersFile => {
+                let mut all = contents(files, &path);
+                let first = all.next()?;
+                all.all(|it| it.equals(first).unwrap_or(false))
+                    .then(|| Node::File(first.clone()))?
+            }
         };
-        let is_alike = own.iter().all(is_in_toolbox)
-            && Digest::of_hash(&outside) == Digest::of_hash(&toolbox.outside);
-        if !is_alike {
-            return Ok(());
-        }
-
-        let layers = toolbox.layers.iter();
-        let layers = layers.map(|it| (it.name.clone(), it.layer.digest(), it.layer.diff_id));
-        let kept = Kept { spec: toolbox.spec.clone(), remarks, shared, layers: layers.collect() };
-        self.writer.store.put_record(TOOLBOXES, &self.key, &kept)
+        tree.insert(path, Entry { node, attributes, origin: Origin::named(origin) }).ok()?;
     }
+    Some(tree)
+}
 
-    fn own_layers(&self, shared: &[ImagePath]) -> Result<(Vec<PrefixLayer>, Tree)> {
-        let prefix = &self.plan.layout.prefix;
-        let mut assembly = Assembly::new(prefix);
-        let directory = Entry::directory(&Origin::named("a package"));
-        shared
-            .iter()
-            .try_for_each(|path| assembly.whole.insert(path.clone(), directory.clone()))?;
+/// What each `[[files]]` entry has for `path`.
+fn contents<'f>(files: &'f [Verbatim], path: &'f ImagePath) -> impl Iterator<Item = &'f Content> {
+    files.iter().filter_map(|it| it.tree.get(path)?.content())
+}
 
-        for files in &self.files {
-            assembly.begin(files.name(), true);
-            files.place(&mut assembly)?;
-        }
-        let (parts, outside) = assembly.finish();
-        Ok((cut::write_layers(parts, prefix, None, self.writer)?, outside))
-    }
+/// `None` where there is little to save, or a `[[program]]` could read any file of the host.
+fn key(
+    plan: &Plan,
+    fetcher: Fetcher,
+    writer: &LayerWriter,
+    files: &[Verbatim],
+) -> Result<Option<Digest>> {
+    let executable = std::env::current_exe().and_then(std::fs::metadata).ok();
+    let Some(executable) = executable.filter(|_| !plan.apt.is_empty() && plan.programs.is_empty())
+    else {
+        return Ok(None);
+    };
+
+    let shapes: Vec<Digest> =
+        files.iter().map(|it| shape(&it.tree, plan)).collect::<Result<_>>()?;
+    let settings = (Stamp::of(&executable), writer.compression, writer.mtime);
+    Ok(Some(Digest::of_hash(&(settings, inputs(plan, fetcher)?, shapes))))
 }
 
 /// All that the recipe says, and all that it resolved to.

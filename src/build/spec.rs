@@ -1,4 +1,4 @@
-//! What a finished prefix offers to each base that it is laid over.
+//! What a finished prefix offers to each base that it goes on.
 
 use super::plan::Plan;
 use crate::build::toolbox::{self, ASSUMED_COMMANDS, CA_BUNDLE, Spec};
@@ -20,7 +20,9 @@ pub fn describe(plan: &Plan, prefix: &Tree) -> Spec {
         checks: recipe.all(|document| &document.check).cloned().collect(),
         has_ca_bundle: has(&layout.prefix.join(CA_BUNDLE)),
         lent_commands: ASSUMED_COMMANDS.into_iter().filter(can_lend).map(str::to_owned).collect(),
-        shell: Some(layout.bin().join("bash")).filter(has).unwrap_or(layout.bin().join("sh")),
+        shell: Some(layout.bin().join("bash").into())
+            .filter(has)
+            .unwrap_or(layout.bin().join("sh").into()),
         unmoved: tools.flat_map(|it| it.document.bundle.unmoved.clone()).collect(),
     }
 }

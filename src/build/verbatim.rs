@@ -10,11 +10,15 @@ use crate::source::{self, Fetcher};
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
 use crate::support::record::{Note, Reason};
+use crate::support::text;
 use crate::support::tree::{Entry, Tree};
 
 /// Of the layers that hold such files.
 pub const NAMES: [&str; 3] = ["from-image", "repository", FILES];
 pub const FILES: &str = "files";
+
+/// As much of a `#!` line as Linux reads.
+const MAX_FIRST_LINE: u64 = 256;
 
 pub struct Verbatim<'a> {
     pub fragment: &'a Fragment,
@@ -34,8 +38,8 @@ pub enum Kind {
     Files,
 }
 
-/// `packages` is what `concatenate` reads from.
-pub fn read_all<'a>(
+/// All but what [`read_own`] gives. `packages` is what `concatenate` reads from.
+pub fn read_others<'a>(
     plan: &'a Plan,
     fetcher: Fetcher,
     packages: &Tree,
@@ -54,15 +58,39 @@ pub fn read_all<'a>(
         let tree = entry.value.tree(fetcher).map_err(entry.fragment.blame(&entry.key))?;
         all.push(Verbatim::new(&entry.fragment, Kind::Repository, entry.key.clone(), tree));
     }
-    all.extend(read_files(plan, fetcher, packages, |_| true)?);
+    all.extend(read_files(plan, fetcher, packages, |it| !is_own(it, plan))?);
     Ok(all)
 }
 
 /// The `[[files]]` that are no part of a tool's layer, and need no package.
 pub fn read_own<'a>(plan: &'a Plan, fetcher: Fetcher) -> Result<Vec<Verbatim<'a>>> {
-    let is_outside = |to: &str| !ImagePath::new(to).starts_with(&plan.layout.prefix);
-    let is_own = |it: &Files| it.from.is_some() || (it.text.is_some() && is_outside(&it.to));
-    read_files(plan, fetcher, &Tree::default(), is_own)
+    read_files(plan, fetcher, &Tree::default(), |it| is_own(it, plan))
+}
+
+fn is_own(files: &Files, plan: &Plan) -> bool {
+    let is_outside = !ImagePath::new(&files.to).starts_with(&plan.layout.prefix);
+    files.from.is_some() || (files.text.is_some() && is_outside)
+}
+
+/// Linux takes a carriage return at the end of a `#!` line for part of the interpreter's name.
+pub fn line_end_warning(all: &[Verbatim]) -> Result<Option<String>> {
+    let mut scripts = Vec::new();
+    let entries = all.iter().flat_map(|it| it.tree.iter()).filter(|(_, it)| it.is_executable());
+    for (path, entry) in entries {
+        let head =
+            entry.content().map(|it| it.head(MAX_FIRST_LINE)).transpose()?.unwrap_or_default();
+        let line = head.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        if line.starts_with(b"#!") && line.ends_with(b"\r") {
+            scripts.push(path);
+        }
+    }
+
+    let warning = format!(
+        "a script with Windows line ends (CRLF) will not start: {}\n  \
+         save it with LF; in git, `* text=auto eol=lf` in .gitattributes keeps it so",
+        text::list(&scripts)
+    );
+    Ok((!scripts.is_empty()).then_some(warning))
 }
 
 fn read_files<'a>(

@@ -6,29 +6,29 @@
 
 use std::collections::HashMap;
 
+use super::layout::PrefixPath;
 use crate::recipe::MAX_PREFIX;
 use crate::support::error::{Result, error};
-use crate::support::path::ImagePath;
 
 /// The prefix and a slash.
-const OVERWRITTEN: usize = MAX_PREFIX + 1;
+pub const OVERWRITTEN: usize = MAX_PREFIX + 1;
 
 const NAME_BYTES: &[u8] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
 pub struct Aliases {
-    prefix: ImagePath,
+    prefix: PrefixPath,
     /// Where each name at the top of the prefix leads. `None` is something other than an alias.
-    names: HashMap<Vec<u8>, Option<ImagePath>>,
+    names: HashMap<Vec<u8>, Option<PrefixPath>>,
 }
 
 pub struct Alias {
-    pub link: ImagePath,
+    pub link: PrefixPath,
     /// As long as the head that it replaces.
     pub text: Vec<u8>,
 }
 
 impl Aliases {
-    pub fn new(prefix: &ImagePath) -> Self {
+    pub fn new(prefix: &PrefixPath) -> Self {
         Self { prefix: prefix.clone(), names: HashMap::new() }
     }
 
@@ -40,9 +40,11 @@ impl Aliases {
     }
 
     /// Keeps aliases off the top-level name that `path` lies under.
-    pub fn reserve(&mut self, path: &ImagePath) {
-        let name =
-            path.strip_prefix(&self.prefix).and_then(|rest| rest.split(|&it| it == b'/').next());
+    pub fn reserve(&mut self, path: &PrefixPath) {
+        let name = path
+            .in_image()
+            .strip_prefix(self.prefix.in_image())
+            .and_then(|rest| rest.split(|&it| it == b'/').next());
         if let Some(name) = name.filter(|name| !self.names.contains_key(*name)) {
             self.names.insert(name.to_vec(), None);
         }
@@ -53,12 +55,12 @@ impl Aliases {
     }
 
     /// Whether `name` leads to `place` now, as it does unless it was taken.
-    pub fn claim(&mut self, name: &[u8], place: &ImagePath) -> bool {
+    pub fn claim(&mut self, name: &[u8], place: &PrefixPath) -> bool {
         self.names.entry(name.to_vec()).or_insert(Some(place.clone())).as_ref() == Some(place)
     }
 
     /// An alias to stand for `head`, which now lives at `place`.
-    pub fn assign(&mut self, head: &[u8], place: &ImagePath) -> Result<Alias> {
+    pub fn assign(&mut self, head: &[u8], place: &PrefixPath) -> Result<Alias> {
         let mut name: Vec<u8> =
             head[OVERWRITTEN..].iter().map(|&it| if it == b'/' { b'_' } else { it }).collect();
         let first_bytes =
@@ -81,17 +83,28 @@ impl Aliases {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::bundle::layout::Layout;
+    use crate::support::path::ImagePath;
+    use crate::support::platform::Arch;
+
+    fn layout(prefix: &str) -> Layout {
+        Layout::main(&ImagePath::new(prefix), Arch::Amd64)
+    }
+
+    fn place(path: &[u8]) -> PrefixPath {
+        layout("/openhands").place(&ImagePath::new(path))
+    }
 
     fn moved(aliases: &mut Aliases, path: &str) -> String {
         let head = Aliases::head(path.as_bytes()).unwrap();
-        let alias = aliases.assign(head, &ImagePath::new(head)).unwrap();
+        let alias = aliases.assign(head, &place(head)).unwrap();
         String::from_utf8(alias.text).unwrap() + &path[head.len()..]
     }
 
     #[test]
     fn colliding_paths_get_names_of_their_own_and_keep_their_length() {
-        let mut aliases = Aliases::new(&ImagePath::new("/openhands"));
-        aliases.reserve(&ImagePath::new("/openhands/bin/sh"));
+        let mut aliases = Aliases::new(&layout("/openhands").top());
+        aliases.reserve(&place(b"/usr/bin/sh"));
 
         assert_eq!(moved(&mut aliases, "/usr/share/misc/magic"), "/openhands/misc/magic");
         assert_eq!(moved(&mut aliases, "/usr/lib/ssl/certs"), "/openhands/l/certs");
@@ -102,7 +115,7 @@ mod tests {
 
     #[test]
     fn a_short_prefix_is_padded_with_slashes() {
-        let mut aliases = Aliases::new(&ImagePath::new("/oh"));
+        let mut aliases = Aliases::new(&layout("/oh").top());
         assert_eq!(moved(&mut aliases, "/usr/share/misc"), "/oh////////misc");
     }
 }

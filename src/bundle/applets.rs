@@ -5,13 +5,13 @@
 
 use memchr::memmem;
 
-use super::assembly::Assembly;
+use super::assembly::{Assembly, Link};
 use super::layout::Layout;
+use super::patch::{self, Patch};
 use super::rules::Rules;
 use crate::support::error::Result;
-use crate::support::path::ImagePath;
 use crate::support::record::{Change, Note, Reason};
-use crate::support::tree::{Entry, Node, Patch};
+use crate::support::tree::{Entry, Node};
 
 /// The sorted names start so, each ends in NUL, and an empty one follows the last.
 const TABLE_START: &[u8] = b"[\0[[\0";
@@ -21,33 +21,25 @@ const TABLE_START: &[u8] = b"[\0[[\0";
 /// by their path are linked there.
 pub fn add(layout: &Layout, rules: &Rules, is_first: bool, assembly: &mut Assembly) -> Result<()> {
     let reason = Reason::Companion { by: layout.shell() };
-    if let Some((entry, changes)) = yielding_shell(layout, assembly)? {
-        assembly.place(layout.bin().join("sh"), entry, Note { reason: reason.clone(), changes })?;
+    if let Some((entry, changes)) = shell_without_clashes(layout, assembly)? {
+        assembly.add(layout.bin().join("sh"), entry, Note { reason: reason.clone(), changes })?;
     }
     let mut names: Vec<&str> = rules.applets.iter().map(String::as_str).collect();
     names.retain(|name| !is_first || assembly.named_applets.contains(name.as_bytes()));
     for name in names.into_iter().chain(["sh"]) {
-        assembly.offer_link(layout.bin().join(name), &layout.shell(), reason.clone())?;
+        let (path, target) = (layout.bin().join(name), layout.place(&layout.shell()));
+        assembly.offer_link(Link { path, target, reason: reason.clone() })?;
     }
     Ok(())
 }
 
-/// Where a bundled file is to find the command `name`, if it is one of the recipe's `applets`.
-pub fn place_of(
-    name: &[u8],
-    layout: &Layout,
-    rules: &Rules,
-    assembly: &mut Assembly,
-) -> Option<ImagePath> {
-    rules.applets.iter().find(|applet| applet.as_bytes() == name)?;
-    assembly.named_applets.insert(name.to_vec());
-    Some(layout.bin().join(name))
-}
-
 /// A copy of the shell without the applets that would hide a bundled command, if there are any.
-fn yielding_shell(layout: &Layout, assembly: &Assembly) -> Result<Option<(Entry, Vec<Change>)>> {
+fn shell_without_clashes(
+    layout: &Layout,
+    assembly: &Assembly,
+) -> Result<Option<(Entry, Vec<Change>)>> {
     let whole = &assembly.whole;
-    let is_free = !whole.contains(&layout.bin().join("sh"));
+    let is_free = !assembly.has(&layout.bin().join("sh"));
     let Some((shell, entry)) = whole.follow(&layout.shell()).filter(|_| is_free) else {
         return Ok(None);
     };
@@ -60,18 +52,19 @@ fn yielding_shell(layout: &Layout, assembly: &Assembly) -> Result<Option<(Entry,
         bytes[offset..].split(|&byte| byte == 0).take_while(|it| !it.is_empty()).collect();
     let mut previous = Vec::new();
     for (index, &name) in names.iter().enumerate() {
-        let hides = whole.follow(&layout.bin().join(name)).is_some_and(|(real, _)| real != shell);
+        let hides =
+            whole.follow(layout.bin().join(name).in_image()).is_some_and(|(real, _)| real != shell);
         let other =
             hides.then(|| misspelt(name, &previous, names.get(index + 1).copied())).flatten();
         previous = other.clone().unwrap_or(name.to_vec());
         if let Some(other) = other {
-            patches.push(Patch::new(offset, other));
+            patches.push(Patch::new(offset, name, other));
             let from = name.escape_ascii().to_string();
             changes.push(Change { what: "applet".into(), from, to: "looked for on PATH".into() });
         }
         offset += name.len() + 1;
     }
-    let node = Node::File(content.clone().patched(patches));
+    let node = Node::File(patch::overwrite(content, patches)?);
     Ok((!changes.is_empty()).then(|| (Entry { node, ..entry.clone() }, changes)))
 }
 

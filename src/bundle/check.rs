@@ -1,4 +1,4 @@
-//! Proving that a finished prefix stands alone.
+//! Checking that a finished prefix stands alone.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -21,9 +21,9 @@ pub fn unresolved(image: &Tree, prefix: &ImagePath) -> Result<Vec<Error>> {
     let mut faults = Vec::new();
     for (path, entry) in tree.iter().filter(|(path, _)| !excused.contains(*path)) {
         let Some(layout) = layout_for(&tree, prefix, path, entry)? else { continue };
-        let linker = linkers
-            .entry((layout.root.clone(), layout.arch))
-            .or_insert_with(|| Linker::new(&tree, &layout, layout.library_directories().into()));
+        let linker = linkers.entry((layout.root.clone(), layout.arch)).or_insert_with(|| {
+            Linker::new(&tree, &layout, layout.library_directories().map(Into::into).into())
+        });
         faults.extend(check(linker, &tree, path, entry).err());
     }
     Ok(faults)
@@ -31,7 +31,7 @@ pub fn unresolved(image: &Tree, prefix: &ImagePath) -> Result<Vec<Error>> {
 
 fn check(linker: &Linker, tree: &Tree, path: &ImagePath, entry: &Entry) -> Result<()> {
     let Some(elf) = linker.elf(path, entry)? else { return Ok(()) };
-    let interpreter = elf.interpreter.as_ref().map(|slot| ImagePath::new(&slot.text));
+    let interpreter = elf.interpreter.as_ref().map(|it| ImagePath::new(&it.text));
     if let Some(interpreter) = interpreter.filter(|it| tree.follow(it).is_none()) {
         return Err(error!(
             MissingLibrary,
@@ -56,10 +56,11 @@ fn layout_for(
 ) -> Result<Option<Layout>> {
     let Some(arch) = architecture(entry)? else { return Ok(None) };
     let main = Layout::main(prefix, arch);
-    let mut layouts = path.ancestors().map(|root| Layout { root, ..main.clone() });
+    let roots = path.ancestors().filter(|it| it.starts_with(prefix));
+    let mut layouts = roots.map(|root| Layout { root: main.place(&root), ..main.clone() });
 
     let Some((layout, (real, loader))) =
-        layouts.find_map(|it| Some((it.clone(), tree.follow(&it.loader())?)))
+        layouts.find_map(|it| Some((it.clone(), tree.follow(it.loader().in_image())?)))
     else {
         return Ok(Some(main));
     };

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::layout::{Layout, Libc};
 use crate::bundle::elf::{self, Elf};
@@ -18,7 +18,7 @@ pub struct Linker<'a> {
     view: &'a dyn View,
     layout: Layout,
     defaults: Vec<ImagePath>,
-    parsed: RefCell<HashMap<ImagePath, Option<Rc<Elf>>>>,
+    parsed: RefCell<HashMap<ImagePath, Option<Arc<Elf>>>>,
 }
 
 /// How a library was come by.
@@ -35,7 +35,7 @@ pub struct Object {
     /// The path that was opened, which may be a link.
     pub path: ImagePath,
     pub real: ImagePath,
-    pub elf: Rc<Elf>,
+    pub elf: Arc<Elf>,
     pub route: Route,
     /// The position of the object that needed this one.
     pub by: Option<usize>,
@@ -55,7 +55,7 @@ impl<'a> Linker<'a> {
     }
 
     /// The file as a program or library for our architecture, if it is one.
-    pub fn elf(&self, real: &ImagePath, entry: &Entry) -> Result<Option<Rc<Elf>>> {
+    pub fn elf(&self, real: &ImagePath, entry: &Entry) -> Result<Option<Arc<Elf>>> {
         if let Some(known) = self.parsed.borrow().get(real) {
             return Ok(known.clone());
         }
@@ -65,13 +65,18 @@ impl<'a> Linker<'a> {
             }
             _ => None,
         };
-        let elf = elf.filter(|elf| elf.arch == self.layout.arch).map(Rc::new);
+        let elf = elf.filter(|elf| elf.arch == self.layout.arch).map(Arc::new);
         self.parsed.borrow_mut().insert(real.clone(), elf.clone());
         Ok(elf)
     }
 
+    /// Saves parsing a file again that was scanned.
+    pub fn remember(&self, real: &ImagePath, elf: &Arc<Elf>) {
+        self.parsed.borrow_mut().insert(real.clone(), Some(elf.clone()));
+    }
+
     /// Breadth first, and never the same name twice.
-    pub fn load(&self, real: &ImagePath, elf: Rc<Elf>) -> Loading {
+    pub fn load(&self, real: &ImagePath, elf: Arc<Elf>) -> Loading {
         let mut loading = Loading::of(real, elf);
         let mut next = 0;
         while let Some(object) = loading.objects.get(next) {
@@ -126,7 +131,7 @@ impl<'a> Linker<'a> {
 
         let mut directories = Vec::new();
         for object in sources {
-            let entries = object.elf.run_path.iter().flat_map(|it| it.slot.text.split(':'));
+            let entries = object.elf.run_path.iter().flat_map(|it| it.string.text.split(':'));
             directories.extend(entries.filter_map(|entry| self.expand(entry, &object.path)));
         }
         directories
@@ -145,7 +150,7 @@ impl<'a> Linker<'a> {
 }
 
 impl Loading {
-    pub fn of(real: &ImagePath, elf: Rc<Elf>) -> Self {
+    pub fn of(real: &ImagePath, elf: Arc<Elf>) -> Self {
         let mut loading =
             Self { objects: Vec::new(), missing: Vec::new(), by_name: HashMap::new() };
         loading.add(

@@ -1,39 +1,32 @@
-//! Making one self-contained prefix out of packages: the closure of what is asked for, a private
-//! loader, and compiled-in paths that lead into the prefix. `docs/portability.md` has the method.
+//! Making one self-contained prefix out of packages, in four steps with plain data between them:
+//! `scan` finds a file's references, `select` follows them, `decide` says which move, and `apply`
+//! patches them. `bundler` runs the steps, and `docs/portability.md` has the method.
 
 mod aliases;
 pub mod applets;
+mod apply;
 mod assembly;
-mod bytecode;
+mod bundler;
 mod check;
-mod closure;
-mod cramped;
-mod doubts;
-pub mod edits;
+mod decide;
 pub mod elf;
 pub mod indexes;
-mod jars;
 mod layout;
-mod libraries;
 mod linker;
 pub mod links;
-mod loader;
-mod mentions;
-mod named;
-mod packages;
+pub mod patch;
 mod programs;
-mod relocate;
-pub mod remedy;
 mod rules;
-mod scripts;
-mod shared;
-mod spread;
-mod texts;
+pub mod scan;
+mod select;
+pub mod suggest;
+pub mod text_patches;
+mod warnings;
 pub mod wrappers;
 
 pub use assembly::{Assembly, Part};
+pub use bundler::Bundler;
 pub use check::unresolved;
-pub use closure::Closure;
 pub use layout::Layout;
 pub use programs::{Foreign, Needs};
 pub use rules::Rules;

@@ -3,10 +3,10 @@
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
-use super::assembly::Assembly;
-use super::closure::Closure;
+use super::apply::loader_edits;
+use super::assembly::{Assembly, Link};
+use super::bundler::Bundler;
 use super::layout::{Layout, Libc};
-use super::loader;
 use crate::bundle::elf::Elf;
 use crate::recipe::Fragment;
 use crate::recipe::document::Program;
@@ -40,7 +40,7 @@ impl Foreign {
     pub fn of_user(fragment: &Fragment, program: &Program, layout: &Layout) -> Result<Self> {
         let from = fragment.path(&program.from);
         let name = from.file_name().unwrap_or_default().as_bytes();
-        let command = program.to.as_ref().map_or(layout.bin().join(name), ImagePath::new);
+        let command = program.to.as_ref().map_or(layout.bin().join(name).into(), ImagePath::new);
         let line = fragment.line(format_args!("[[program]] {command}"));
         let origin = Origin::named(&line);
 
@@ -80,7 +80,7 @@ impl Foreign {
                 .help("`ohpack ls -R` lists what it has")
         })?;
 
-        let (command, reason) = (layout.bin().join(path.name()), Reason::requested(line));
+        let (command, reason) = (layout.bin().join(path.name()).into(), Reason::requested(line));
         Self {
             loose: Tree::default(),
             sysroot: files,
@@ -103,18 +103,20 @@ impl Foreign {
         Arc::ptr_eq(&self.sysroot, &other.sysroot) && self.needs == other.needs
     }
 
-    pub fn bundle(&self, closure: &mut Closure, assembly: &mut Assembly) -> Result<()> {
-        closure.keep(&self.path, &self.reason);
-        closure.drain(assembly)?;
+    pub fn bundle(
+        &self,
+        bundler: &mut Bundler,
+        layout: &Layout,
+        assembly: &mut Assembly,
+    ) -> Result<()> {
+        bundler.include(&self.path, &self.reason);
+        bundler.run(assembly)?;
 
         let view = self.view();
         let named = self.path.resolve_parent(|link| Some(view.entry(link)?.target()?.to_vec()));
-        let place = closure.layout.place(&named.unwrap_or(self.path.clone()));
-        if place == self.command {
-            Ok(())
-        } else {
-            assembly.link(self.command.clone(), &place, self.reason.clone())
-        }
+        let target = layout.place(&named.unwrap_or(self.path.clone()));
+        let link = Link { path: layout.place(&self.command), target, reason: self.reason.clone() };
+        if link.path == link.target { Ok(()) } else { assembly.link(link) }
     }
 
     fn examined(mut self, layout: &Layout) -> Result<Self> {
@@ -136,10 +138,10 @@ impl Foreign {
         let libc = if elf.wants_musl() { Libc::Musl } else { Libc::Glibc };
         self.needs = match (&elf.interpreter, libc) {
             (None, _) if elf.needed.is_empty() => Needs::Nothing,
-            _ if self.has_usable_loader(&layout.realm(1, libc)?) => Needs::OwnLoader(libc),
+            _ if self.has_usable_loader(&layout.with_own_libc(1, libc)?) => Needs::OwnLoader(libc),
             (_, Libc::Glibc) => Needs::OurLoader,
             (_, Libc::Musl) => {
-                let loader = layout.realm(1, libc)?.original_loader();
+                let loader = layout.with_own_libc(1, libc)?.original_loader();
                 return Err(error!(
                     Elf,
                     "it is linked against musl, and nothing supplies {loader}"
@@ -150,10 +152,10 @@ impl Foreign {
         Ok(self)
     }
 
-    fn has_usable_loader(&self, realm: &Layout) -> bool {
-        let found = self.sysroot.trace(&realm.original_loader());
+    fn has_usable_loader(&self, own: &Layout) -> bool {
+        let found = self.sysroot.trace(&own.original_loader());
         found.is_some_and(|found| {
-            found.entry.content().is_some_and(|it| loader::edits(realm, it).is_ok())
+            found.entry.content().is_some_and(|it| loader_edits(own, it).is_ok())
         })
     }
 }

@@ -11,6 +11,8 @@ use crate::support::tree::Globs;
 pub struct Rules {
     pub exclude: Globs,
     pub unmoved: Globs,
+    /// Those of `unmoved` that name one path in `/etc`.
+    pub machine_files: Vec<ImagePath>,
     pub optional: Globs,
     /// By the file name or soname of the one that loads them.
     pub loads: HashMap<String, Vec<String>>,
@@ -38,10 +40,41 @@ impl Rules {
         Ok(Self {
             exclude: globs("exclude", |bundle| &bundle.exclude)?,
             unmoved: globs("unmoved", |bundle| &bundle.unmoved)?,
+            machine_files: machine_files(recipe.all(|it| &it.bundle.unmoved)),
             optional: globs("optional", |bundle| &bundle.optional)?,
             loads,
             applets: recipe.all(|it| &it.bundle.applets).cloned().collect(),
             links: recipe.all(|it| &it.link).map(|link| ImagePath::new(&link.path)).collect(),
         })
+    }
+}
+
+fn machine_files<'a>(patterns: impl Iterator<Item = &'a String>) -> Vec<ImagePath> {
+    let paths = patterns.flat_map(|pattern| alternatives(pattern));
+    let literal = paths.filter(|it| it.starts_with("/etc/") && !it.contains(['*', '?', '[', '\\']));
+    literal.map(ImagePath::new).collect()
+}
+
+/// The patterns that `a{b,c}` stands for.
+fn alternatives(pattern: &str) -> Vec<String> {
+    let Some(((before, choices), after)) =
+        pattern.split_once('}').and_then(|(start, after)| Some((start.rsplit_once('{')?, after)))
+    else {
+        return vec![pattern.to_owned()];
+    };
+    choices.split(',').flat_map(|it| alternatives(&format!("{before}{it}{after}"))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_machines_files_are_the_literal_paths_in_etc() {
+        let patterns = ["/etc/{hosts,ld.so.*,ssl/{certs,private}}", "/proc"].map(String::from);
+        let mut found = machine_files(patterns.iter());
+        found.sort();
+        found.dedup();
+        assert_eq!(found, ["/etc/hosts", "/etc/ssl/certs", "/etc/ssl/private"].map(ImagePath::new));
     }
 }

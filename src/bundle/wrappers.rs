@@ -11,7 +11,7 @@ use crate::support::tree::Tree;
 pub const FIT_SETTINGS: &str = "etc/ohpack/fit";
 
 pub fn path(wrapper: &Wrapper, layout: &Layout) -> ImagePath {
-    wrapper.to.as_ref().map_or(layout.bin().join(&wrapper.name), ImagePath::new)
+    wrapper.to.as_ref().map_or(layout.bin().join(&wrapper.name).into(), ImagePath::new)
 }
 
 pub fn script(wrapper: &Wrapper, fragment: &Fragment, layout: &Layout) -> Result<String> {
@@ -74,7 +74,7 @@ pub fn fit_settings(fit: &Fit, shell: &ImagePath) -> String {
 /// A bare name is the prefix's: the shell would prefer its own applet of that name.
 fn program(wrapper: &Wrapper, layout: &Layout) -> Option<ImagePath> {
     let name = wrapper.exec.as_ref()?.first()?;
-    Some(if name.starts_with('/') { ImagePath::new(name) } else { layout.bin().join(name) })
+    Some(if name.starts_with('/') { ImagePath::new(name) } else { layout.bin().join(name).into() })
 }
 
 /// Without the `#!` line or shellcheck directive that a script begins with.

@@ -3,44 +3,61 @@
 use goblin::elf::dynamic::{
     DT_NEEDED, DT_RPATH, DT_RUNPATH, DT_SONAME, DT_STRTAB, DT_VERDEF, DT_VERNEED,
 };
-use goblin::elf::program_header::{PT_DYNAMIC, PT_LOAD};
+use goblin::elf::program_header::PT_DYNAMIC;
 use goblin::elf::{Dynamic, ProgramHeader};
 
-use super::{Elf, LAYOUT, Slot, file_range, read_u32, truncated};
+use super::{Elf, ElfString, LAYOUT, file_range, read_u32, truncated};
+use crate::bundle::patch::Patch;
 use crate::support::error::Result;
-use crate::support::tree::Patch;
 
 const ENTRY_SIZE: usize = 16;
 const WEAK_VERSION: u32 = 0x2;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct RunPath {
-    pub slot: Slot,
+    pub string: ElfString,
     /// `DT_RPATH` also serves the libraries that this file brings in; `DT_RUNPATH` does not.
     pub inherited: bool,
     /// Where the dynamic entry holds the string's index, and that index.
     pointer: (usize, u64),
+    /// How far into the string the first symbol's name starts: linkers let strings share their tails.
+    first_symbol: Option<usize>,
 }
 
 impl RunPath {
-    /// Patches that put `text`, which is no longer, at the end of the slot. `None` if that would
-    /// change a symbol's name: linkers let strings share their tails.
-    pub fn replace(&self, bytes: &[u8], text: &str) -> Option<Vec<Patch>> {
-        let (old, (field, index)) = (self.slot.text.as_bytes(), self.pointer);
+    /// Reads the symbols too, which only [`replace`](Self::replace) needs.
+    pub fn with_symbols(&self, bytes: &[u8]) -> Self {
+        let text = &self.string.text;
+        if text.split(':').all(|entry| entry.starts_with("$ORIGIN")) {
+            return self.clone();
+        }
+
+        let symbols = goblin::elf::Elf::parse(bytes).map(|elf| elf.dynsyms).unwrap_or_default();
+        let starts =
+            symbols.iter().filter_map(|it| it.st_name.checked_sub(self.pointer.1 as usize));
+        Self { first_symbol: starts.filter(|&start| start < text.len()).min(), ..self.clone() }
+    }
+
+    /// Patches that put `text` at the end of the string. `None` if it is longer, or if that would
+    /// change a symbol's name.
+    pub fn replace(&self, text: &str) -> Option<Vec<Patch>> {
+        let (old, (field, index)) = (self.string.text.as_bytes(), self.pointer);
         let start = old.len().checked_sub(text.len())?;
 
         let last_change = std::iter::zip(&old[start..], text.as_bytes()).rposition(|(a, b)| a != b);
-        if let Some(last) = last_change {
-            let touched = index as usize..=index as usize + start + last;
-            let symbols = goblin::elf::Elf::parse(bytes).map(|elf| elf.dynsyms).unwrap_or_default();
-            if symbols.iter().any(|symbol| touched.contains(&symbol.st_name)) {
-                return None;
-            }
+        if last_change.zip(self.first_symbol).is_some_and(|(last, symbol)| symbol <= start + last) {
+            return None;
         }
         Some(vec![
-            Patch::new(self.slot.offset + start, text),
-            Patch::new(field, (index + start as u64).to_le_bytes()),
+            Patch::new(self.string.offset + start, &old[start..], text),
+            Patch::new(field, index.to_le_bytes(), (index + start as u64).to_le_bytes()),
         ])
+    }
+
+    #[cfg(test)]
+    pub fn sample(text: &str, first_symbol: Option<usize>) -> Self {
+        let string = ElfString { offset: 8, text: text.to_owned() };
+        Self { string, inherited: false, pointer: (0, 8), first_symbol }
     }
 }
 
@@ -53,21 +70,21 @@ pub fn read(bytes: &[u8], headers: &[ProgramHeader], elf: &mut Elf) -> Result<()
     let entries = parsed.map(|dynamic| dynamic.dyns).unwrap_or_default();
 
     let Some(table) = entries.iter().find(|entry| entry.d_tag == DT_STRTAB) else { return Ok(()) };
-    let strings = Strings { bytes, start: offset_of(table.d_val, headers)? };
+    let strings = Strings { bytes, start: offset_of(table.d_val, elf)? };
     let has_run_path = entries.iter().any(|entry| entry.d_tag == DT_RUNPATH);
 
     for (position, entry) in entries.iter().enumerate() {
         match entry.d_tag {
-            DT_NEEDED => elf.needed.push(strings.slot(entry.d_val)?.text),
-            DT_SONAME => elf.soname = Some(strings.slot(entry.d_val)?.text),
+            DT_NEEDED => elf.needed.push(strings.get(entry.d_val)?.text),
+            DT_SONAME => elf.soname = Some(strings.get(entry.d_val)?.text),
             DT_RPATH if has_run_path => {}
             DT_RPATH | DT_RUNPATH => {
                 let pointer = (start + position * ENTRY_SIZE + 8, entry.d_val);
-                let slot = strings.slot(entry.d_val)?;
-                elf.run_path = Some(RunPath { slot, inherited: !has_run_path, pointer });
+                let (string, inherited) = (strings.get(entry.d_val)?, !has_run_path);
+                elf.run_path = Some(RunPath { string, inherited, pointer, first_symbol: None });
             }
-            DT_VERNEED => read_required(&strings, offset_of(entry.d_val, headers)?, elf)?,
-            DT_VERDEF => read_defined(&strings, offset_of(entry.d_val, headers)?, elf)?,
+            DT_VERNEED => read_required(&strings, offset_of(entry.d_val, elf)?, elf)?,
+            DT_VERDEF => read_defined(&strings, offset_of(entry.d_val, elf)?, elf)?,
             _ => {}
         }
     }
@@ -80,13 +97,13 @@ struct Strings<'a> {
 }
 
 impl Strings<'_> {
-    fn slot(&self, index: u64) -> Result<Slot> {
-        Slot::read(self.bytes, self.start.saturating_add(index as usize))
+    fn get(&self, index: u64) -> Result<ElfString> {
+        ElfString::read(self.bytes, self.start.saturating_add(index as usize))
     }
 
     /// The string whose index is stored at `field`.
     fn at(&self, field: usize) -> Result<String> {
-        Ok(self.slot(read_u32(self.bytes, field)?.into())?.text)
+        Ok(self.get(read_u32(self.bytes, field)?.into())?.text)
     }
 }
 
@@ -126,10 +143,6 @@ fn chain(bytes: &[u8], first: usize, next_field: usize) -> Result<Vec<usize>> {
     Err(truncated())
 }
 
-fn offset_of(address: u64, headers: &[ProgramHeader]) -> Result<usize> {
-    let within = |header: &ProgramHeader| {
-        let distance = address.checked_sub(header.p_vaddr).filter(|&it| it < header.p_filesz)?;
-        Some((header.p_offset + distance) as usize)
-    };
-    headers.iter().filter(|it| it.p_type == PT_LOAD).find_map(within).ok_or_else(truncated)
+fn offset_of(address: u64, elf: &Elf) -> Result<usize> {
+    elf.offset_of(address).ok_or_else(truncated)
 }

@@ -1,26 +1,24 @@
 //! What an ELF file asks of its loader, and where in the file that is written.
 //!
-//! Only program headers are used, as by a loader, so a file without sections reads the same.
+//! That comes from the program headers, as for a loader, so a file without sections reads the same.
 
+mod code;
 mod dynamic;
-mod inlined;
 pub mod loader;
 mod notes;
-mod spare;
-mod strings;
+#[cfg(test)]
+pub mod sample;
 
 use std::collections::HashSet;
 use std::ops::Range;
 
 use goblin::container::{Container, Ctx, Endian};
-use goblin::elf::program_header::{PT_INTERP, PT_LOAD};
+use goblin::elf::program_header::{PT_GNU_EH_FRAME, PT_INTERP, PT_LOAD};
 use goblin::elf::{ProgramHeader, header};
 
+pub use code::{Code, Decoded};
 pub use dynamic::RunPath;
-pub use inlined::{Inlined, inlined_paths};
 pub use notes::Dlopen;
-pub use spare::Spare;
-pub use strings::{NamedPath, is_path_byte, named_paths, paths_in};
 
 use crate::support::error::{Error, Result, error};
 use crate::support::platform::Arch;
@@ -33,7 +31,7 @@ const LAYOUT: Ctx = Ctx { container: Container::Big, le: Endian::Little };
 #[derive(Debug)]
 pub struct Elf {
     pub arch: Arch,
-    pub interpreter: Option<Slot>,
+    pub interpreter: Option<ElfString>,
     pub soname: Option<String>,
     pub needed: Vec<String>,
     pub run_path: Option<RunPath>,
@@ -42,21 +40,32 @@ pub struct Elf {
     pub defines: HashSet<String>,
     pub dlopens: Vec<Dlopen>,
     /// The bytes that are mapped. A payload appended to the file is in none of them.
-    pub segments: Vec<Range<usize>>,
+    pub segments: Vec<Segment>,
+    /// Where the program headers end.
+    pub headers_end: usize,
+    /// Whether it is loaded at the addresses that it names, and so may hold them as immediates.
+    pub is_fixed: bool,
+    /// The address of `.eh_frame_hdr`, which lists where functions start.
+    function_table: Option<u64>,
+}
+
+#[derive(Debug)]
+pub struct Segment {
+    pub range: Range<usize>,
+    pub address: u64,
+    pub is_executable: bool,
+    /// Read-only, and all in the file.
+    pub is_constant: bool,
 }
 
 /// A string in the file, which one that is no longer can replace.
-#[derive(Debug)]
-pub struct Slot {
+#[derive(Clone, Debug)]
+pub struct ElfString {
     pub offset: usize,
     pub text: String,
 }
 
-impl Slot {
-    pub fn range(&self) -> Range<usize> {
-        self.offset..self.offset + self.text.len()
-    }
-
+impl ElfString {
     fn read(bytes: &[u8], offset: usize) -> Result<Self> {
         let rest = bytes.get(offset..).ok_or_else(truncated)?;
         let text = &rest[..memchr::memchr(0, rest).ok_or_else(truncated)?];
@@ -85,7 +94,7 @@ impl Elf {
                 .map_err(|_| truncated())?;
         let of_type = |kind| headers.iter().filter(move |it| it.p_type == kind && it.p_filesz > 0);
         let interpreter =
-            of_type(PT_INTERP).next().map(|it| Slot::read(bytes, it.p_offset as usize));
+            of_type(PT_INTERP).next().map(|it| ElfString::read(bytes, it.p_offset as usize));
 
         let mut elf = Self {
             arch,
@@ -96,10 +105,26 @@ impl Elf {
             requires: Vec::new(),
             defines: HashSet::new(),
             dlopens: notes::dlopens(bytes, &headers),
-            segments: of_type(PT_LOAD).map(|it| file_range(bytes, it)).collect::<Result<_>>()?,
+            segments: of_type(PT_LOAD).map(|it| segment(bytes, it)).collect::<Result<_>>()?,
+            headers_end: header.e_phoff as usize + headers.len() * ProgramHeader::size(LAYOUT),
+            is_fixed: header.e_type == header::ET_EXEC,
+            function_table: of_type(PT_GNU_EH_FRAME).next().map(|it| it.p_vaddr),
         };
         dynamic::read(bytes, &headers, &mut elf)?;
         Ok(Some(elf))
+    }
+
+    /// Where the byte at `offset` is mapped, if it is.
+    pub fn address_of(&self, offset: usize) -> Option<u64> {
+        let segment = self.segments.iter().find(|it| it.range.contains(&offset))?;
+        segment.address.checked_add((offset - segment.range.start) as u64)
+    }
+
+    pub fn offset_of(&self, address: u64) -> Option<usize> {
+        self.segments.iter().find_map(|segment| {
+            let distance = address.checked_sub(segment.address)? as usize;
+            (distance < segment.range.len()).then(|| segment.range.start + distance)
+        })
     }
 
     /// Some libraries can be run too, and they have a soname.
@@ -115,6 +140,15 @@ impl Elf {
             }
         }
     }
+}
+
+fn segment(bytes: &[u8], header: &ProgramHeader) -> Result<Segment> {
+    Ok(Segment {
+        range: file_range(bytes, header)?,
+        address: header.p_vaddr,
+        is_executable: header.is_executable(),
+        is_constant: !header.is_write() && header.p_filesz == header.p_memsz,
+    })
 }
 
 fn file_range(bytes: &[u8], header: &ProgramHeader) -> Result<Range<usize>> {
@@ -154,20 +188,21 @@ mod tests {
     }
 
     proptest! {
-        #[test]
-        fn damage_is_an_error_or_leaves_every_range_inside_the_file(
-            damage in prop::collection::vec((0..3000_usize, any::<u8>()), 0..40),
-            cut in 0..80_000_usize,
-        ) {
-            let mut bytes = small_program();
-            damage.into_iter().for_each(|(at, byte)| bytes[at] = byte);
-            bytes.truncate(cut);
+            #[test]
+            fn damage_is_an_error_or_leaves_every_range_inside_the_file(
+                damage in prop::collection::vec((0..3000_usize, any::<u8>()), 0..40),
+                length in 0..80_000_usize,
+            ) {
+                let mut bytes = small_program();
+                damage.into_iter().for_each(|(at, byte)| bytes[at] = byte);
+                bytes.truncate(length);
 
-            if let Ok(Some(elf)) = Elf::parse(&bytes) {
-                let slots = elf.interpreter.iter().chain(elf.run_path.iter().map(|it| &it.slot));
-                let mut ranges = slots.map(Slot::range).chain(elf.segments.clone());
-                prop_assert!(ranges.all(|range| range.end <= bytes.len()));
+                if let Ok(Some(elf)) = Elf::parse(&bytes) {
+                    let strings = elf.interpreter.iter().chain(elf.run_path.iter().map(|it| &it.string));
+                    let ends = strings.map(|it| it.offset + it.text.len());
+    let mut ends = ends.chain(elf.segments.iter().map(|it| it.range.end));
+                    prop_assert!(ends.all(|end| end <= bytes.len()));
+                }
             }
         }
-    }
 }

@@ -68,6 +68,14 @@ impl Content {
         self.size > 0 && !matches!(self.place, Place::Memory(_))
     }
 
+    /// The text of a file that the build made itself.
+    pub fn text_in_memory(&self) -> Option<&str> {
+        match &self.place {
+            Place::Memory(bytes) if self.patches.is_empty() => str::from_utf8(bytes).ok(),
+            _ => None,
+        }
+    }
+
     pub fn equals(&self, other: &Self) -> Result<bool> {
         Ok(self == other || (self.size == other.size && *self.bytes()? == *other.bytes()?))
     }

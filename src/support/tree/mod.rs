@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use content::{Content, Patch};
+pub use content::{Bytes, Content, Patch};
 pub use glob::{Globs, find};
 pub use origin::{Ecosystem, Origin, Package};
 pub use scan::{Scan, read_host_entry};

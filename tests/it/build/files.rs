@@ -107,3 +107,13 @@ fn an_earlier_output_is_not_packed_into_the_next() {
     let project = Project::new(&files(".", "/openhands/all"));
     assert_eq!(project.build("")["digest"], project.build("")["digest"]);
 }
+
+#[test]
+fn a_script_with_windows_line_ends_is_named() {
+    let project = Project::new(&files("bin", "/openhands/bin"));
+    project.write("bin/dos", "#!/bin/sh\r\necho\r\n");
+    project.write("bin/unix", "#!/bin/sh\necho\r\n");
+    project.write("bin/notes", "#!/bin/sh\r\n");
+    project.sh("chmod +x bin/dos bin/unix").ok();
+    project.ohpack("build -o oci:image").exits(0).says(&["CRLF", "start: /openhands/bin/dos\n"]);
+}

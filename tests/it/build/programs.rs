@@ -124,8 +124,8 @@ fn elf_files_that_are_data_stay_as_they_are() {
     let recipe = format!("apt.packages = ['samples']\n{}", files("data", "/openhands/data"));
     let project = compiled(&recipe, "", "mkdir data; cc app.c -o data/program");
     project.publish(
-        "cc -c app.c -o data/object.o; head -c 300 data/program >data/cut
-         mkdir -p root/usr/share/samples; cp data/{object.o,cut} root/usr/share/samples; package samples 1",
+        "cc -c app.c -o data/object.o; head -c 300 data/program >data/truncated
+         mkdir -p root/usr/share/samples; cp data/{object.o,truncated} root/usr/share/samples; package samples 1",
     );
 
     project.build("");

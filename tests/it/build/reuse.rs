@@ -1,4 +1,4 @@
-//! A rebuild that spares itself the packages gives what a whole build would.
+//! A rebuild that does not read the packages gives what a whole build would.
 
 use super::apt::{GREETING, VERSION};
 use super::project::{Project, files, require_mirror, written};
@@ -19,12 +19,12 @@ fn an_edit_needs_no_package_and_gives_a_whole_builds_digest() {
     project.write("code/main.py", "two");
     project.write("motd", "two");
     project.sh("mv cache/v1/records/packs-1 packs; mv mirror away").ok();
-    let spared = project.build("--offline");
+    let reused = project.build("--offline");
     assert!(!project.path("cache/v1/records/packs-1").exists());
-    assert_eq!(written(&spared).len(), 2, "{spared}");
+    assert_eq!(written(&reused).len(), 2, "{reused}");
 
     project.sh("rm -r cache; mv away mirror").ok();
-    assert_eq!(project.build("")["digest"], spared["digest"]);
+    assert_eq!(project.build("")["digest"], reused["digest"]);
 }
 
 #[test]
@@ -52,4 +52,24 @@ fn a_file_that_a_package_supplies_too_must_go_on_agreeing() {
 
     project.write("version", "2.0\n");
     project.refuses("", &[VERSION, "they differ"]);
+}
+
+#[test]
+fn two_entries_that_give_one_file_must_go_on_agreeing() {
+    require_mirror!();
+    let recipe = files("one", "/openhands/same") + &files("two", "/openhands/same");
+    let project = built(&recipe, &[("one", "equal"), ("two", "equal")]);
+
+    project.write("two", "other");
+    project.refuses("", &["/openhands/same", "they differ"]);
+}
+
+#[test]
+fn an_edit_that_breaks_a_script_is_noticed_all_the_same() {
+    require_mirror!();
+    let recipe = files("tool", "/openhands/bin/tool") + "mode = 0o755\n";
+    let project = built(&recipe, &[("tool", "#!/bin/sh\n")]);
+
+    project.write("tool", "#!/bin/sh\r\n");
+    project.ohpack("build -o oci:image").exits(0).says(&["CRLF", "/openhands/bin/tool"]);
 }

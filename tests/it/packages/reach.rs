@@ -77,12 +77,13 @@ fn a_helper_script_brings_its_interpreter_and_what_its_text_names() {
     assert_holds(&why, "/usr/share/words/first -> /openhands/share/words/first");
 }
 
+/// Through a second metapackage, since any package without commands brings those of the next.
 #[test]
 fn a_metapackage_gives_its_dependencys_commands_under_their_registered_names() {
     require_mirror!();
     let project = app(
         r#"return system("echo started");"#,
-        "package meta 1 'Depends: app'
+        "package inner 1 'Depends: app'; package meta 1 'Depends: inner'
          put /DEBIAN/postinst $'#!/bin/sh\\nupdate-alternatives --install /usr/bin/other other /usr/bin/app 5'
          chmod +x root/DEBIAN/postinst",
         "",
@@ -141,6 +142,50 @@ fn a_directory_that_the_machines_files_are_joined_to_stays() {
     let project = app(main, "put /etc/application.conf default", "");
     project.ohpack("build -o oci:image").exits(0).says(&["in two parts"]);
     assert!(project.run("-- app").starts_with("root:"));
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_machines_files_are_the_bases_whatever_name_is_added_to_a_moved_directory() {
+    require_mirror!();
+    let main = r#"char *volatile etc = "/etc", *volatile own = "application.conf", path[99];
+                  sprintf(path, "%s/%s", etc, own), show(path);
+                  sprintf(path, "%s/%s", etc, getenv("NAME")), show(path);"#;
+    let project = app(main, "put /etc/application.conf default", "");
+    project.write("theirs", "theirs\n");
+    project.build("");
+    for name in ["hosts", "passwd", "timezone"] {
+        let printed = project.run(&format!("-v ./theirs:/etc/{name} -e NAME={name} -- app"));
+        assert_eq!(printed, "default\ntheirs\n", "{name}");
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_path_that_only_starts_like_a_packages_stays_the_bases() {
+    require_mirror!();
+    let main = r#"show(strcpy(malloc(99), "/usr/share/appliance/first"));"#;
+    let project = app(main, "put /usr/share/application/first ours", "");
+    project.write("theirs", "theirs\n");
+    project.build("");
+    assert_eq!(project.run("-v ./theirs:/usr/share/appliance/first -- app"), "theirs\n");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn two_paths_that_share_their_first_constant_move_together_or_not_at_all() {
+    require_mirror!();
+    let main = r#"show(strcpy(malloc(99), "/usr/share/application/a"));
+                  show(strcpy(malloc(99), "/usr/share/appliance/bcd"));"#;
+    let project = app(main, "put /usr/share/application/a 1; put /usr/share/appliance/bcd 2", "");
+    project.build("");
+    assert_eq!(project.run("-- app"), "1\n2\n");
+
+    project.recipe(&format!("{APP}bundle.unmoved = ['/usr/share/appliance']"));
+    project
+        .ohpack("build -o oci:image")
+        .exits(0)
+        .says(&["/usr/share/application", "shares its bytes"]);
 }
 
 #[test]

@@ -30,6 +30,20 @@ fn a_path_with_no_room_for_the_prefix_is_named_with_its_program() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn a_path_of_which_only_some_uses_were_moved_is_still_named() {
+    require_mirror!();
+    let main = r#"static char *volatile path = "/etc/apprc"; show("/etc/apprc"), show(path);"#;
+    let project = app(main, "put /etc/apprc default", "");
+    let built = project.ohpack("build -o oci:image");
+    built.exits(0).says(&["/openhands/bin/app names /etc/apprc, and only some of its uses"]);
+    assert_eq!(project.ohpack("run oci:image -- app").exits(1).stdout, "default\n");
+
+    assert_settled_by(&project, suggested(&built.stderr, "link"));
+    assert_eq!(project.run("-- app"), "default\ndefault\n");
+}
+
+#[test]
 fn a_default_whose_name_is_joined_to_etc_at_run_time_is_named() {
     require_mirror!();
     let main = r#"static char *volatile etc = "/etc", *volatile name = "application.conf", path[99];

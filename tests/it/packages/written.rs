@@ -87,3 +87,22 @@ fn a_jars_class_path_is_moved_unless_it_is_signed() {
     );
     assert_holds(&read("signed.jar"), "near.jar /usr/sha\r\n");
 }
+
+#[test]
+fn a_payload_behind_a_first_line_keeps_its_offsets() {
+    require_mirror!();
+    let more = r#"archive() {
+            put $1 ''; printf '%-63s\n\0payload' "$2"$'\ntail -c +66 "$0"; echo " $*"; exit' >root$1
+            chmod +x root$1
+        }
+        archive /usr/bin/tight '#!/bin/sh'; archive /usr/bin/roomy '#!/usr/bin/env      sh'
+        archive /usr/share/java/tool.jar '#!/bin/sh'; cp root/usr/share/java/tool.jar ."#;
+    let project = app("", more, "");
+    let built = project.ohpack("build -o oci:image");
+    built.exits(0).says(&["/openhands/share/java/tool.jar keeps its interpreter /bin/sh"]);
+
+    assert_eq!(project.run("-- tight 'a b'"), "payload a b\n");
+    assert_eq!(project.run("-- roomy"), "payload \n");
+    assert!(project.has("/openhands/bin.real/tight") && !project.has("/openhands/bin.real/roomy"));
+    assert_eq!(project.cat("/openhands/share/java/tool.jar"), project.read("tool.jar"));
+}

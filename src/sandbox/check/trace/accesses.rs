@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 
 use super::calls::Call;
-use crate::bundle::{Layout, remedy};
+use crate::bundle::{Layout, suggest};
 use crate::oci::layer::Kind;
 use crate::recipe::{Document, RUNTIME, builtin};
 use crate::sandbox::check::fit::Stack;
@@ -81,7 +81,7 @@ impl<'a> Classifier<'a> {
         if !is_the_bases || !self.is_open(path) || self.ignored.covers(&real) {
             return None;
         }
-        let lines = vec![remedy::unmoved(path)];
+        let lines = vec![suggest::unmoved(path)];
         Some(Access {
             program: program.clone(),
             kind: AccessKind::FromBase,
@@ -95,11 +95,11 @@ impl<'a> Classifier<'a> {
         let open = tried.iter().map(|path| self.resolved(path));
         let path = open
             .filter(|path| self.is_open(&self.layout.original(path)))
-            .min_by_key(|path| (!has(&self.layout.place(path)), !self.is_inside(path)))?;
+            .min_by_key(|path| (!has(self.layout.place(path).in_image()), !self.is_inside(path)))?;
 
-        let place = self.layout.place(&path);
-        let include = (!has(&place)).then(|| remedy::include(&self.layout.original(&path)));
-        let link = (path != place).then(|| remedy::link(&path, &place));
+        let place: ImagePath = self.layout.place(&path).into();
+        let include = (!has(&place)).then(|| suggest::include(&self.layout.original(&path)));
+        let link = (path != place).then(|| suggest::link(&path, &place));
         let lines = include.into_iter().chain(link).collect();
         Some(Access { program: program.clone(), kind: AccessKind::Missed, path, lines })
     }

@@ -1,4 +1,4 @@
-//! Cutting the prefix into layers by origin, so that a small change makes a small new layer.
+//! Dividing the prefix into layers by origin, so that a small change makes a small new layer.
 
 use crate::build::toolbox::PrefixLayer;
 use crate::bundle::Part;
@@ -7,7 +7,7 @@ use crate::oci::layer::LayerWriter;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
 use crate::support::record::Record;
-use crate::support::tree::{Entry, Origin};
+use crate::support::tree::{Entry, Origin, Tree};
 
 /// A tool this large gets a layer of its own; the others share one.
 const LARGE: u64 = 16 << 20;
@@ -15,24 +15,29 @@ const LARGE: u64 = 16 << 20;
 /// Past this many layers of one kind, such as `files`, the rest of that kind join the last.
 const MAX_OF_A_KIND: usize = 8;
 
-/// `hidden` is a directory whose contents in lower layers the first of these hides.
-pub fn write_layers(
-    parts: Vec<Part>,
-    prefix: &ImagePath,
-    mut hidden: Option<&ImagePath>,
-    writer: &LayerWriter,
-) -> Result<Vec<PrefixLayer>> {
+/// The name and the tree of each layer, with its record.
+pub fn of(parts: Vec<Part>, prefix: &ImagePath) -> Result<Vec<(String, Tree)>> {
     let mut layers = Vec::new();
     for Part { name, mut tree, notes, .. } in group(parts)? {
         let record =
             serde_json::to_vec(&Record::new(&name, &tree, &notes)).expect("records are plain data");
         let path = Record::directory(prefix).join(format!("{name}.json"));
         tree.replace(path, Entry::file(record, 0o644, &Origin::named("ohpack")))?;
-
-        let written = writer.write(&name, &tree, hidden.take())?;
-        layers.push(PrefixLayer { name, layer: Layer::from(&written), cached: written.cached });
+        layers.push((name, tree));
     }
     Ok(layers)
+}
+
+/// The lowest layer hides any older prefix that the base holds.
+pub fn write(
+    index: usize,
+    name: &str,
+    tree: &Tree,
+    prefix: &ImagePath,
+    writer: &LayerWriter,
+) -> Result<PrefixLayer> {
+    let written = writer.write(name, tree, (index == 0).then_some(prefix))?;
+    Ok(PrefixLayer { name: name.to_owned(), layer: Layer::from(&written), cached: written.cached })
 }
 
 /// Gives each part that remains a name of its own.

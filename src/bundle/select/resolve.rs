@@ -1,0 +1,149 @@
+//! Giving each reference of a file its target, and listing the files that those targets bring in.
+
+use super::catalog::Catalog;
+use super::holder::Holder;
+use super::target::Target;
+use super::{compiled, libraries, written};
+use crate::bundle::aliases::Aliases;
+use crate::bundle::layout::PrefixPath;
+use crate::bundle::linker::Linker;
+use crate::bundle::scan::{Format, Reference, Site};
+use crate::support::error::Result;
+use crate::support::path::ImagePath;
+use crate::support::record::Reason;
+use crate::support::tree::{Ecosystem, Entry};
+
+/// `is_placed` says what the prefix has so far.
+pub fn references(
+    holder: &Holder,
+    linker: &Linker,
+    is_placed: &dyn Fn(&PrefixPath) -> bool,
+) -> Result<Vec<(Reference, Target)>> {
+    let mut resolved: Vec<(Reference, Target)> = Vec::new();
+    for reference in holder.scan.references.iter().filter(|it| is_credible(holder, it)) {
+        let target = match &reference.site {
+            Site::Interpreter | Site::Loader => Target::Loader,
+            Site::RunPath(it) => {
+                libraries::run_path(&it.string.text, holder.path, holder.catalog, linker)
+            }
+            Site::String { is_whole } => compiled::string(holder, reference, *is_whole)?,
+            Site::Constants { .. } if is_known_string(reference.offset, &resolved) => continue,
+            Site::Constants { pieces, others } => {
+                compiled::constants(holder, reference, pieces[0].part.end, others)?
+            }
+            Site::Directory => compiled::directory(holder, reference),
+            Site::InstallPrefix => compiled::install_prefix(holder, reference),
+            Site::Text { is_install_directory } => {
+                written::path(holder, reference, *is_install_directory)
+            }
+            Site::Shebang(_) => {
+                written::interpreter(holder, reference, is_relocatable(holder.entry), is_placed)
+            }
+            Site::Library | Site::Link => Target::Absent,
+        };
+
+        // Only the arguments follow a `#!` line, and they stay with its interpreter.
+        let is_last = matches!(reference.site, Site::Shebang(_))
+            && !matches!(target, Target::Interpreter { .. } | Target::Applet { .. });
+        resolved.push((reference.clone(), target));
+        if is_last {
+            break;
+        }
+    }
+    Ok(resolved)
+}
+
+/// `None` for a relative link within the prefix, which is right as it is.
+pub fn link(path: &ImagePath, text: &[u8], catalog: &Catalog) -> Option<(Reference, Target)> {
+    if path.starts_with(&catalog.layout.prefix) && !text.starts_with(b"/") {
+        return None;
+    }
+    let destination = path.link_destination(text);
+    let target = match catalog.view.trace(&destination) {
+        _ if catalog.is_unmoved(&destination) => Target::Unmoved,
+        Some(_) => Target::packaged(destination.as_bytes().len()),
+        None => Target::Absent,
+    };
+    Some((Reference::new(destination.as_bytes(), 0, Site::Link), target))
+}
+
+/// The files that a reference in the file at `by` brings in.
+pub fn files(
+    reference: &Reference,
+    target: &Target,
+    by: &PrefixPath,
+    catalog: &Catalog,
+) -> Vec<(ImagePath, Reason)> {
+    let start = |length: usize| ImagePath::new(&reference.text[..length]);
+    let named_as = |by: &PrefixPath, path: &ImagePath, name: &ImagePath| {
+        (path.clone(), Reason::Named { by: by.clone().into(), path: name.to_string() })
+    };
+    let named = |path: &ImagePath| named_as(by, path, path);
+    let runs = |path: ImagePath| vec![(path, Reason::Interpreter { by: by.clone().into() })];
+
+    match (&reference.site, target) {
+        (_, Target::Packaged { length, neighbours, .. }) => {
+            let file = catalog.layout.place(&start(*length));
+            let neighbours = neighbours.iter().map(|it| named_as(&file, it, it));
+            [named(&start(*length))].into_iter().chain(neighbours).collect()
+        }
+        (_, Target::Short(short)) => vec![named(&start(short.length))],
+        (_, Target::Overlapping(path)) => vec![named(path)],
+        (Site::Text { .. }, Target::Applet { .. }) => vec![named(&reference.path())],
+        (Site::Text { .. }, Target::Shared { parts, .. })
+        | (_, Target::Joined { files: parts, .. }) => parts.iter().map(named).collect(),
+        (_, Target::Shared { parts, .. }) => {
+            parts.iter().map(|it| named_as(by, it, &reference.path())).collect()
+        }
+        (Site::Interpreter, Target::Loader) => runs(catalog.layout.original_loader()),
+        (_, Target::Interpreter { brings: Some(path), .. }) => runs(path.clone()),
+        _ => Vec::new(),
+    }
+}
+
+/// Commands and libraries that a file names without a directory. Any word could be one, so only
+/// those of its own package and of that package's direct dependencies count.
+pub fn mentions(holder: &Holder, is_new: impl Fn(&ImagePath) -> bool) -> Vec<(ImagePath, Reason)> {
+    let is_text = match holder.scan.format {
+        Format::Elf(_) => false,
+        Format::Script { is_text } => is_text,
+        Format::Text if holder.is_whole => true,
+        _ => return Vec::new(),
+    };
+    let by: ImagePath = holder.catalog.layout.place(holder.path).into();
+    let reason = |it: &ImagePath| Reason::Named {
+        by: by.clone(),
+        path: it.name().escape_ascii().to_string(),
+    };
+
+    let packages = holder.near_packages().into_iter();
+    let paths = packages.flat_map(|it| it.commands.iter().chain(&it.libraries));
+    let open = paths.filter(|it| is_new(it) && !holder.catalog.is_excluded(it));
+    let named = open.filter(|it| holder.scan.words.mentions(it.name(), is_text));
+    named.map(|it| (it.clone(), reason(it))).collect()
+}
+
+/// Conda's and Python's packages are made to be moved; the rest have paths compiled in.
+pub fn is_relocatable(entry: &Entry) -> bool {
+    let ecosystem = entry.origin.package().map(|package| package.ecosystem);
+    matches!(ecosystem, Some(Ecosystem::Conda | Ecosystem::Pypi))
+}
+
+/// In bytecode, only a path of the package's own files is sure to be a path.
+fn is_credible(holder: &Holder, reference: &Reference) -> bool {
+    let is_own =
+        |deb| holder.catalog.supplier(&reference.path()).is_some_and(|it| it.is_sibling_of(deb));
+    !matches!(holder.scan.format, Format::Bytecode)
+        || (holder.is_whole
+            && holder.deb.is_some_and(is_own)
+            && Aliases::head(&reference.text).is_some())
+}
+
+/// Code may copy from a string that is settled as such.
+fn is_known_string(offset: usize, resolved: &[(Reference, Target)]) -> bool {
+    resolved.iter().any(|(it, target)| {
+        it.offset == offset
+            && matches!(it.site, Site::String { .. })
+            && !matches!(target, Target::Absent)
+    })
+}
