@@ -7,6 +7,14 @@ use super::{Format, paths};
 const WITH_CHECKSUMS: [&[u8]; 6] =
     [b"PK", b"JM", b"\x1f\x8b", b"\x89PNG", b"!<arch>", b"SQLite format"];
 
+/// m4's frozen state is text, but each string in it follows its length.
+const FROZEN_M4: &[u8] = b"# This is a frozen state file";
+
+/// Whether a path in it has to keep its length.
+pub fn is_binary(head: &[u8]) -> bool {
+    head.contains(&0) || head.starts_with(FROZEN_M4)
+}
+
 pub fn has_checksums(head: &[u8]) -> bool {
     WITH_CHECKSUMS.iter().any(|magic| head.starts_with(magic))
 }

@@ -108,7 +108,7 @@ pub fn scan(content: &Content, request: Request) -> Result<Scan> {
         Ok(Scan::default())
     } else if name.ends_with(b".jar") {
         read(&jar::scan)
-    } else if head.contains(&0) && !bytecode::has_checksums(&head) {
+    } else if bytecode::is_binary(&head) && !bytecode::has_checksums(&head) {
         read(&bytecode::scan)
     } else if !head.contains(&0) && content.size() <= MAX_TEXT {
         read(&|bytes| text::scan(bytes, is_executable))
@@ -123,12 +123,13 @@ mod tests {
 
     #[test]
     fn a_format_is_told_by_its_bytes_and_read_only_as_deep_as_was_asked() {
-        let cases: [(&str, &[u8], Depth, &str, usize); 10] = [
+        let cases: [(&str, &[u8], Depth, &str, usize); 11] = [
             ("a.conf", b"/usr/share/a", Depth::All, "Text", 1),
             ("a.conf", b"/usr/share/a", Depth::Strings, "Other", 0),
             ("a.py", b"#!/bin/sh\n/usr/share/a", Depth::Start, "Other", 0),
             ("a", b"#!/bin/sh\n/usr/share/a", Depth::All, "Script", 1),
             ("a.bc", b"BC\0/usr/share/a", Depth::All, "Bytecode", 1),
+            ("a.m4f", b"# This is a frozen state file\nT1,6\n /etc/a", Depth::All, "Bytecode", 1),
             ("a.zip", b"PK\0/usr/share/a", Depth::All, "Other", 0),
             ("a.gz", b"\x1f\x8b\0/usr/share/a", Depth::All, "Other", 0),
             ("a.jar", b"/usr/share/a", Depth::All, "Other", 0),
