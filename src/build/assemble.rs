@@ -178,15 +178,17 @@ impl<'a> Assembler<'a> {
             let reason = Reason::requested(fragment.line(format_args!("include {pattern}")));
             found.iter().for_each(|(path, _)| bundler.include(path, &reason));
         }
+
+        let mut debs = Vec::new();
         for name in document.apt.packages.iter().map(|spec| recipe::package_name(spec)) {
             let deb = self
                 .installed
                 .package(name)
                 .ok_or_else(|| error!(Drift, "the lock has no package {name}"))?;
             let reason = Reason::requested(fragment.line(format_args!("package {name}")));
-            bundler.add_package(deb, &reason, &mut self.assembly)?;
+            debs.push((deb, reason));
         }
-        bundler.run(&mut self.assembly)?;
+        bundler.add_packages(&debs, &mut self.assembly)?;
 
         let generated = self.verbatim.iter().filter(|it| it.kind == Kind::Generated);
         let mut own = generated.filter(|it| std::ptr::eq(it.fragment, fragment));

@@ -42,18 +42,23 @@ impl<'a> Bundler<'a> {
         self.queue.keep(path, reason);
     }
 
-    /// A package that the recipe names, with all of its commands in `bin`.
-    pub fn add_package(
+    /// The packages that one recipe or definition names, with all of their commands in `bin`.
+    pub fn add_packages(
         &mut self,
-        deb: &'a Deb,
-        reason: &Reason,
+        debs: &[(&'a Deb, Reason)],
         assembly: &mut Assembly,
     ) -> Result<()> {
-        self.queue.ask_for(deb, reason);
-        self.run(assembly)?;
+        // One may reach a file of the next, and each file is looked at only once.
+        debs.iter().for_each(|(deb, _)| self.queue.catalog.ask_for(deb));
 
-        let commands = self.queue.whole_packages().iter().flat_map(|deb| &deb.commands);
-        self.link_commands(commands, reason, assembly)
+        for (deb, reason) in debs {
+            self.queue.keep_named(deb, reason);
+            self.run(assembly)?;
+
+            let commands = self.queue.whole_packages().iter().flat_map(|deb| &deb.commands);
+            self.link_commands(commands, reason, assembly)?;
+        }
+        self.run(assembly)
     }
 
     /// A tree that is part of the view, lies at its place in the prefix and goes in whole. Its ELF

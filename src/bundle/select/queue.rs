@@ -110,8 +110,7 @@ impl<'a> Queue<'a> {
     }
 
     /// Keeps a package that the recipe names.
-    pub fn ask_for(&mut self, deb: &'a Deb, reason: &Reason) {
-        self.catalog.ask_for(deb);
+    pub fn keep_named(&mut self, deb: &'a Deb, reason: &Reason) {
         self.keep_asked(deb, reason, &mut HashSet::new());
     }
 

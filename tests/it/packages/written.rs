@@ -106,3 +106,14 @@ fn a_payload_behind_a_first_line_keeps_its_offsets() {
     assert!(project.has("/openhands/bin.real/tight") && !project.has("/openhands/bin.real/roomy"));
     assert_eq!(project.cat("/openhands/share/java/tool.jar"), project.read("tool.jar"));
 }
+
+#[test]
+fn a_file_is_moved_although_an_earlier_package_reaches_it_first() {
+    require_mirror!();
+    let more = "put /usr/share/modules/second /usr/share/words/first; put /usr/share/words/first 1
+        package later 1; put /usr/share/modules/first 1";
+    let project = app(r#"return access("/usr/share/modules", R_OK);"#, more, "");
+    project.recipe("apt.packages = ['app', 'later']");
+    project.build("");
+    assert_eq!(project.cat("/openhands/share/modules/second"), "/openhands/share/words/first\n");
+}
