@@ -50,8 +50,7 @@ fn assert_decided<const N: usize>(cases: [(&str, Site, Target, &str); N]) {
 }
 
 fn loaded(padding: usize, has_others: bool) -> Uses {
-    let load = Load { string: 0, has_slash: false, field: 0, distance: 0, next: 0 };
-    Uses { loads: vec![load], has_others, padding: 0..padding, padding_address: 0 }
+    Uses { loads: vec![Load::default()], has_others, padding: 0..padding, padding_address: 0 }
 }
 
 #[test]

@@ -2,12 +2,17 @@
 
 use std::ops::Range;
 
-use iced_x86::Mnemonic;
+use iced_x86::{FlowControl, Mnemonic, OpKind, Register};
 use memchr::memmem;
 
-use crate::bundle::elf::{Code, Elf};
+use super::paths::leading_path;
+use crate::bundle::elf::{Code, Decoded, Elf};
 
 const PAGE: usize = 4096;
+
+/// What these hold outlives a call.
+const SAVED: [Register; 6] =
+    [Register::RBX, Register::RBP, Register::R12, Register::R13, Register::R14, Register::R15];
 
 #[derive(Clone, Debug, Default)]
 pub struct Uses {
@@ -20,7 +25,7 @@ pub struct Uses {
 }
 
 /// A `lea` that takes the string's address.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Load {
     /// The string's offset, and whether it has a slash at its end.
     pub string: usize,
@@ -30,6 +35,8 @@ pub struct Load {
     pub distance: i32,
     /// The address that the distance is counted from.
     pub next: u64,
+    /// The other names that are passed along with it, if it serves just one call.
+    pub passed_with: Vec<Vec<u8>>,
 }
 
 impl Uses {
@@ -55,12 +62,38 @@ impl Uses {
             if decoded.instruction.mnemonic() == Mnemonic::Lea {
                 let (field, next) = (decoded.displacement().start, decoded.instruction.next_ip());
                 let distance = address.wrapping_sub(next) as i32;
-                self.loads.push(Load { string, has_slash, field, distance, next });
+                let passed_with = passed_with(code, &decoded).unwrap_or_default();
+                self.loads.push(Load { string, has_slash, field, distance, next, passed_with });
             } else {
                 self.has_others = true;
             }
         }
     }
+}
+
+/// `None` if the address is kept for later, or no call follows.
+fn passed_with(code: &Code, load: &Decoded) -> Option<Vec<Vec<u8>>> {
+    let function: Vec<Decoded> = code.decode(code.function_at(load.offset)?).collect();
+    let mut runs =
+        function.split_inclusive(|it| it.instruction.flow_control() != FlowControl::Next);
+    let run = runs.find(|run| run.iter().any(|it| it.offset == load.offset))?;
+
+    let mut holders = vec![load.instruction.op0_register()];
+    for later in run.iter().filter(|it| it.offset > load.offset).map(|it| &it.instruction) {
+        let is_copy = later.op_count() > 1 && holders.contains(&later.op1_register());
+        match later.op0_kind() {
+            OpKind::Register if is_copy => holders.push(later.op0_register()),
+            OpKind::Memory if is_copy => return None,
+            _ => {}
+        }
+    }
+    let is_kept = holders.iter().any(|it| SAVED.contains(it) || !it.is_gpr());
+    let is_call = run.last()?.instruction.mnemonic() == Mnemonic::Call;
+
+    let others = run.iter().filter(|it| it.offset != load.offset);
+    let strings = others.filter_map(|it| code.elf.offset_of(it.relative_address()?));
+    let names = strings.map(|at| leading_path(&code.bytes[at..]).to_vec());
+    (is_call && !is_kept).then(|| names.collect())
 }
 
 /// In a table or a relocation, or in an instruction of a program that is not position-independent.
@@ -94,6 +127,23 @@ fn padding(elf: &Elf, bytes: &[u8]) -> Option<(Range<usize>, u64)> {
 mod tests {
     use super::*;
     use crate::bundle::elf::sample::{DATA, program, with_reference};
+
+    #[test]
+    fn a_name_is_passed_with_a_load_only_if_the_address_is_not_kept() {
+        for (load, between, expected) in [
+            (b"\x48\x8d\x3d", &b""[..], 1),
+            (b"\x48\x8d\x05", b"\x48\x89\xc7", 1),
+            (b"\x48\x8d\x1d", b"", 0),
+            (b"\x48\x8d\x3d", b"\x48\x89\xfb", 0),
+            (b"\x48\x8d\x3d", b"\x48\x89\x3c\x24", 0),
+        ] {
+            // lea rsi, ["hosts"]; the load; perhaps a copy; call rdx
+            let code = with_reference(&with_reference(b"", b"\x48\x8d\x35", 5), load, 0);
+            let bytes = program(&[&code, between, b"\xff\xd2"].concat(), b"/etc\0hosts\0");
+            let uses = Uses::of(b"/etc", &Elf::parse(&bytes).unwrap().unwrap(), &bytes);
+            assert_eq!(uses.loads[0].passed_with, vec![b"hosts"; expected], "{load:?} {between:?}");
+        }
+    }
 
     #[test]
     fn only_a_decoded_lea_is_a_load() {

@@ -69,8 +69,15 @@ pub fn directory(holder: &Holder, reference: &Reference) -> Target {
     if files.is_empty() {
         return Target::Unrelated;
     }
-    let names_machine_files = names_machine_files(holder, &directory);
-    Target::Joined { files, names_machine_files, uses: holder.uses_of(&directory) }
+
+    // A call that joins it to one of the machine's files, and to none of these, is right as it is.
+    let mut uses = holder.uses_of(&directory);
+    uses.loads.retain(|load| {
+        let joined: Vec<_> = load.passed_with.iter().map(|name| directory.join(name)).collect();
+        joined.iter().any(|it| files.contains(it))
+            || !joined.iter().any(|it| catalog.is_unmoved(it))
+    });
+    Target::Joined { files, names_machine_files: names_machine_files(holder, &directory), uses }
 }
 
 pub fn install_prefix(holder: &Holder, reference: &Reference) -> Target {

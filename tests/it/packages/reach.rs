@@ -162,6 +162,19 @@ fn the_machines_files_are_the_bases_whatever_name_is_added_to_a_moved_directory(
 
 #[test]
 #[cfg(target_arch = "x86_64")]
+fn a_call_that_joins_etc_to_a_machines_file_keeps_etc() {
+    require_mirror!();
+    let project = app("", "", "");
+    let source = r#"int printf(const char *, ...);
+        int main(void) { printf("%s/%s ", "/etc", "own.conf"); printf("%s/%s", "/etc", "hosts"); }"#;
+    project.write("joiner.c", source);
+    project.publish("put /etc/own.conf 1; mkdir -p root/usr/bin; cc joiner.c -o root/usr/bin/app; package app 2");
+    project.build("");
+    assert_eq!(project.run("-- app"), "/openhands/etc/own.conf /etc/hosts");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
 fn a_path_that_only_starts_like_a_packages_stays_the_bases() {
     require_mirror!();
     let main = r#"show(strcpy(malloc(99), "/usr/share/appliance/first"));"#;
