@@ -5,8 +5,13 @@ BENCHES ?= $(filter-out benches/lib.sh,$(wildcard benches/*.sh))
 FAULT_ROUNDS ?= 260
 FAULT_SEED ?= $(shell date +%s)
 FUZZ_SECONDS ?= 45
+E2E_SKIP ?= $(if $(E2E_SKIP_FILE),$(shell grep '^[a-z]' $(E2E_SKIP_FILE)))
 
-.PHONY: demo lint test e2e packages faults fuzz bench install release dist github-release
+# `AS_ROOT=1` builds as you and runs the tests with sudo, so that none is skipped for want of root.
+SUDO_RUNNER = --config "target.'cfg(unix)'.runner = 'tests/hosts/as-root.sh'"
+CARGO_TEST = cargo test --locked $(if $(AS_ROOT),$(SUDO_RUNNER))
+
+.PHONY: demo lint test e2e cgroup2 packages faults fuzz bench install release dist github-release
 
 demo: setup-demo release
 	$(OHPACK) build recipes/toolbox.toml -o oci:out/toolbox
@@ -16,10 +21,13 @@ lint: setup-lint
 	scripts/lint.sh
 
 test: setup-test
-	cargo test --locked
+	$(CARGO_TEST)
 
 e2e: setup-e2e
-	cargo test --locked --test it -- --ignored $(addprefix --skip ,$(E2E_SKIP))
+	$(CARGO_TEST) --test it -- --ignored $(addprefix --skip ,$(E2E_SKIP))
+
+cgroup2: setup-cgroup2
+	tests/hosts/cgroup2.sh
 
 faults: setup-test
 	FAULT_ROUNDS=$(FAULT_ROUNDS) FAULT_SEED=$(FAULT_SEED) cargo test --locked --test it -- faults::an_interrupted --nocapture

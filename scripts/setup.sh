@@ -1,73 +1,117 @@
 #!/usr/bin/env bash
-# Installs what a make target needs and is missing: setup.sh demo|lint|test|e2e|fuzz|bench|publish.
-# Debian's packages go on the system; conda-forge's programs go in target/tools.
+# Installs what a make target needs and is missing: setup.sh demo|lint|test|e2e|cgroup2|fuzz|bench|publish.
+# Debian's packages go on the system; conda-forge's programs go in target/tools. Nothing is removed.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+target=$1
 
-debian=(build-essential ca-certificates debian-archive-keyring runc)
+# Each is PACKAGE, which has a command of that name, or PACKAGE:COMMAND, or PACKAGE:/FILE. What
+# counts is that the command or file is there, whichever package brought it.
+debian=(build-essential:cc ca-certificates:/etc/ssl/certs/ca-certificates.crt)
+debian+=(debian-archive-keyring:/usr/share/keyrings/debian-archive-keyring.gpg)
 conda=()
-case $1 in
-demo) ;;
-fuzz) debian+=(libclang-rt-dev) ;;
+# Today's versions of what Debian has older ones of. They stay off PATH.
+current=()
+
+has() {
+    case $1 in
+    /*) compgen -G "$1" >/dev/null ;;
+    *) command -v "$1" >/dev/null ;;
+    esac
+}
+
+case $target in
+demo) has runc || has crun || has docker || has podman || debian+=(runc) ;;
+fuzz) debian+=('libclang-rt-dev:/usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-*') ;;
 lint)
     debian+=(shellcheck)
     conda+=(actionlint mypy ruff)
     ;;
-test | e2e | bench)
-    debian+=(apache2-utils apt-utils bubblewrap busybox-static docker-registry git gpg gpg-agent)
-    debian+=(mmdebstrap musl-tools pigz qemu-user-static skopeo strace tmux umoci xz-utils zstd)
+test | e2e | cgroup2 | bench)
+    debian+=(apache2-utils:htpasswd apt-utils:apt-ftparchive bubblewrap:bwrap docker-registry git)
+    debian+=(busybox-static:/usr/share/doc/busybox-static gpg gpg-agent libxml2-utils:xmllint)
+    debian+=(mmdebstrap musl-tools:musl-gcc openssl pigz podman procps:pgrep python3 rootlesskit runc)
+    debian+=(skopeo slirp4netns)
+    debian+=(qemu-user-static:qemu-aarch64-static strace tmux uidmap:newuidmap umoci xz-utils:xz zstd)
     # Ubuntu has no such package.
     grep -qs ^ID=ubuntu /etc/os-release || debian+=(chromium-headless-shell)
-    debian+=(libxml2-utils podman procps python3)
     conda+=(cosign crane dive oras syft uv)
+    current+=(crun podman runc)
     ;;&
 e2e | publish)
-    debian+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user-static)
+    debian+=(gcc-aarch64-linux-gnu:aarch64-linux-gnu-gcc qemu-user-static:qemu-aarch64-static)
+    debian+=(libc6-dev-arm64-cross:/usr/aarch64-linux-gnu/lib/libc.a)
     conda+=(cosign crane uv)
-    ;;
-bench) debian+=(buildah hyperfine jq time) ;;
+    ;;&
+e2e) current+=(openssh:sshd) ;;
+cgroup2) debian+=(cpio e2fsprogs:/sbin/mkfs.ext4 kmod:/sbin/modprobe qemu-system-x86:qemu-system-x86_64) ;;
+bench) debian+=(buildah hyperfine jq time:/usr/bin/time) ;;
 esac
 
 install_debian() {
-    local name missing=() as_root=()
-    for name in "${debian[@]}"; do
-        [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed ]] || missing+=("$name")
+    local entry missing=() as_root=()
+    for entry in "${debian[@]}"; do
+        has "${entry#*:}" || missing+=("${entry%%:*}")
     done
     ((${#missing[@]})) || return 0
 
+    if ! command -v apt-get >/dev/null; then
+        echo "this is not Debian or Ubuntu; install the equivalents of: ${missing[*]}" >&2
+        return
+    fi
+    if ((EUID != 0)); then
+        as_root=(sudo)
+        command -v sudo >/dev/null || fail "there is no sudo; as root, run: apt-get install --no-remove ${missing[*]}"
+    fi
+
     echo "installing ${missing[*]}" >&2
-    ((EUID == 0)) || as_root=(sudo)
     # One unreachable source of the host's must not stop the others from serving.
     "${as_root[@]}" apt-get -qq update || true
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get -qq -o DPkg::Lock::Timeout=300 install --no-install-recommends "${missing[@]}" >/dev/null
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
+        install --no-remove --no-upgrade --no-install-recommends "${missing[@]}" >/dev/null ||
+        fail "apt could not add ${missing[*]}, and was not allowed to remove anything; install them another way"
+}
+
+# into_environment NAME PACKAGE...
+into_environment() {
+    local environment=$PWD/target/tools/$1 action=create
+    if ! command -v micromamba >/dev/null; then
+        echo "without micromamba, ${*:2} cannot be installed; what needs them is skipped" >&2
+        return
+    fi
+    echo "installing ${*:2} in target/tools/$1" >&2
+    [[ ! -d $environment/conda-meta ]] || action=install
+    micromamba "$action" --yes --quiet --prefix "$environment" --override-channels --channel conda-forge "${@:2}"
 }
 
 # Only the named programs are linked: the environment's own Python must stay off PATH.
 install_conda() {
-    local name missing=() action=create environment=$PWD/target/tools/env
+    local name missing=()
     for name in "${conda[@]}"; do
-        command -v "$name" >/dev/null || [[ -e target/tools/bin/$name ]] || missing+=("$name")
+        has "$name" || [[ -e target/tools/bin/$name ]] || missing+=("$name")
     done
     ((${#missing[@]})) || return 0
 
-    if ! command -v micromamba >/dev/null; then
-        echo "without micromamba, ${missing[*]} cannot be installed; what needs them is skipped" >&2
-        [[ ${CI-} != true ]]
-        return
-    fi
-    echo "installing ${missing[*]}" >&2
-    [[ ! -d $environment/conda-meta ]] || action=install
-    micromamba "$action" --yes --quiet --prefix "$environment" --override-channels --channel conda-forge "${missing[@]}"
+    into_environment env "${missing[@]}"
     mkdir -p target/tools/bin
     for name in "${missing[@]}"; do
         ln -sf "../env/bin/$name" "target/tools/bin/$name"
     done
 }
 
-if command -v apt-get >/dev/null; then
-    install_debian
-else
-    echo "this is not Debian or Ubuntu; install the equivalents of: ${debian[*]}" >&2
-fi
+install_current() {
+    local entry missing=()
+    for entry in "${current[@]}"; do
+        [[ -e target/tools/current/bin/${entry#*:} ]] || missing+=("${entry%%:*}")
+    done
+    ((${#missing[@]} == 0)) || into_environment current "${missing[@]}"
+}
+
+fail() {
+    echo "setup.sh: $1" >&2
+    exit 1
+}
+
+install_debian
 install_conda
+install_current

@@ -40,7 +40,7 @@ debian() {
     # shellcheck disable=SC2016  # The format is apt's, not the shell's.
     mirror=${OHPACK_APT_MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)}
     mmdebstrap --quiet --variant essential --skip chroot/mount --aptopt 'Acquire::Check-Valid-Until "false"' \
-        --dpkgopt=path-exclude=/usr/share/{doc,man,locale,info}'/*' "${@:2}" "$1" "$root" "$mirror"
+        --dpkgopt=path-exclude=/usr/share/{doc,man,locale,info}'/*' "${@:2}" "$1" "$root" ${mirror:+"$mirror"}
     rm -rf "${root:?}"/dev/*
     settings+=(--config.cmd /bin/bash)
 }

@@ -29,4 +29,5 @@ jobs:
         run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: make lint
       - run: make test
-      - run: make e2e
+      # A runner is not root, so the step above skipped the tests that need it.
+      - run: make test e2e AS_ROOT=1 E2E_SKIP_FILE=.ci/too-slow

@@ -1,5 +1,6 @@
 # Set the repository variable REGISTRY to the registry's host. GitHub's own takes the run's token;
 # for another, also set the variable REGISTRY_USER and the secret REGISTRY_PASSWORD.
+# Names have two levels, OWNER/REPOSITORY-IMAGE; the variable NAMESPACE stands in for the owner.
 name: Publish
 
 on:
@@ -26,10 +27,12 @@ concurrency:
 
 env:
   REGISTRY: ${{ vars.REGISTRY }}
-  NAMESPACE: ${{ github.repository }}
+  NAMESPACE: ${{ vars.NAMESPACE || github.repository_owner }}
+  NAME_PREFIX: ${{ github.event.repository.name }}-
 
 jobs:
   publish:
+    if: ${{ vars.REGISTRY != '' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     outputs:

@@ -14,7 +14,7 @@ fn make(lab: &Lab, registry: &Registry, exports: &str, arguments: &str) -> Ran {
     let (host, root) = (&registry.host, project(""));
     lab.sh(&format!(
         "{exports}
-        export REGISTRY={host} NAMESPACE=Some-Team/ohpack
+        export REGISTRY={host} NAMESPACE=Some-Team NAME_PREFIX=ohpack-
         export GITHUB_SHA={} GITHUB_OUTPUT=$PWD/outputs OHPACK_CA_FILE=$PWD/ca.pem
         make --silent -C {root:?} -o release -o static -o setup-publish OHPACK={OHPACK:?} {arguments}",
         "c0ffee0".repeat(2)
@@ -70,7 +70,7 @@ fn the_published_toolbox_is_signed_has_an_sbom_and_can_be_promoted() {
     require!("docker-registry", "openssl", "make", "crane", "cosign", "oras", "syft");
     let lab = Lab::around(Case::with_shared_cache());
     let registry = Registry::secured(&lab);
-    let repository = registry.name("some-team/ohpack/toolbox");
+    let repository = registry.name("some-team/ohpack-toolbox");
     let trusting = |script: &str| lab.sh(&format!("export SSL_CERT_FILE=ca.pem; {script}"));
 
     let login = format!("export REGISTRY_USER={USER} REGISTRY_PASSWORD='{PASSWORD}'");
@@ -153,7 +153,7 @@ fn the_published_builder_has_its_programs() {
     let flags = format!("--platform={NATIVE} --base={base} --set=files.0.from={OHPACK}");
     make(&lab, &registry, "", &format!("publish-builder SIGN= 'PUBLISH_FLAGS={flags}'")).ok();
 
-    let image = registry.name("some-team/ohpack/builder");
+    let image = registry.name("some-team/ohpack-builder");
     lab.ohpack(&format!("check --ca-file ca.pem {image}")).ok();
     assert!(lab.ohpack(&format!("run --ca-file ca.pem {image}")).ok().contains("overlay"));
 }

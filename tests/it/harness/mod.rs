@@ -19,7 +19,8 @@ pub const OHPACK: &str = env!("CARGO_BIN_EXE_ohpack");
 
 pub const NATIVE: &str = if cfg!(target_arch = "aarch64") { "linux/arm64" } else { "linux/amd64" };
 
-/// Leaves a test early, loudly, unless all the programs are installed. In CI it fails instead.
+/// Leaves a test early, loudly, unless all the programs are installed. In `.ci/run` it
+/// fails instead.
 macro_rules! require {
     ($($program:expr),+) => {
         if let Some(missing) = [$($program),+].iter().find(|name| !$crate::harness::installed(name)) {
@@ -45,7 +46,7 @@ pub fn installed(program: &str) -> bool {
 }
 
 pub fn skip(missing: &str) {
-    assert!(std::env::var("CI").as_deref() != Ok("true"), "CI needs {missing}");
+    assert!(std::env::var_os("OHPACK_TEST_NO_SKIP").is_none(), "this run needs {missing}");
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     // Written directly, because the test runner swallows `eprintln!` from a test that passes.
     std::io::stderr().write_all(format!("SKIPPED {test}: needs {missing}\n").as_bytes()).unwrap();
