@@ -84,7 +84,7 @@ impl Context {
 
     pub fn transports_over(&self, store: Store) -> Result<Transports> {
         let registries = Registries::new(&store, &self.registry, self.offline)?;
-        Ok(Transports { store, registries })
+        Ok(Transports { store, registries, engines: super::engines::settings() })
     }
 
     /// Prints `result` as JSON, or hands stdout to `plain`.

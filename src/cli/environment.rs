@@ -6,11 +6,11 @@ use std::path::PathBuf;
 
 use ureq::Proxy;
 
+use super::variables::{path_in, variable};
 use crate::build::publish::github::Actions;
 use crate::support::error::{Context, Result, error};
 use crate::support::store::UnpackLimits;
 use crate::support::text;
-use crate::support::variables::{path_in, variable};
 
 /// The first of these that holds an address is used.
 const PROXIES: [&str; 6] =

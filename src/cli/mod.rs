@@ -4,6 +4,8 @@
 mod cache;
 mod context;
 mod distribute;
+mod doctor;
+mod engines;
 mod environment;
 mod execute;
 mod inspection;
@@ -12,6 +14,7 @@ mod outputs;
 mod recipe_args;
 mod recipes;
 mod source_settings;
+mod variables;
 mod workspace;
 
 use std::ffi::OsString;
@@ -56,6 +59,8 @@ enum Command {
     /// Show the cache's size, or make it smaller
     #[command(subcommand)]
     Cache(cache::Command),
+    /// Say what this host can do, and how to fix what it cannot
+    Doctor,
     /// Print a script that completes commands in this shell
     Completions { shell: clap_complete::Shell },
 }
@@ -82,6 +87,7 @@ impl Command {
             Self::Workspace(command) => return command.run(context),
             Self::Recipes(command) => command.run(context)?,
             Self::Cache(command) => command.run(context)?,
+            Self::Doctor => doctor::run(context)?,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "ohpack", &mut script);

@@ -1,8 +1,8 @@
 //! The environment variables that sources heed.
 
+use super::variables::variable;
 use crate::source::Settings;
 use crate::source::settings::AptSettings;
-use crate::support::variables::variable;
 
 pub fn read() -> Settings {
     let is_text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {

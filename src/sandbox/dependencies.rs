@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 
 use super::backend::Keep;
 use super::code::run_python;
-use super::run::Job;
 use super::runner::Runner;
 use super::spec::Process;
 use crate::oci::image::{Annotations, Config, Image, Layer};
@@ -78,7 +77,7 @@ fn target(image: &Image, runner: &Runner) -> Result<Target> {
         return Ok(target);
     }
 
-    let mut job = Job { timeout: Some(Duration::from_secs(60)), ..Job::default() };
+    let mut job = runner.job(Duration::from_secs(60));
     job.spec.process = Process::in_image(&image.config, Vec::new());
     let launcher = runner.prepare(image, Keep::Throwaway)?;
     let (_, outcome) = run_python(&job, &image.config, &*launcher, &["-Sc", DESCRIBE])?;

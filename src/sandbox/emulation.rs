@@ -19,6 +19,7 @@ pub fn require_platform(platform: &Platform) -> Result<()> {
     }
 
     let host = Arch::host().platform();
-    Err(error!(Platform, "this image is for {platform}, which this {host} host cannot run")
-        .help("install qemu-user-static and binfmt-support, or use a machine of that kind"))
+    Err(error!(Platform, "this image is for {platform}, which this {host} host cannot run").help(
+        "run `sudo apt install qemu-user-static binfmt-support`, or use a machine of that kind",
+    ))
 }

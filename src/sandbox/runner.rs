@@ -1,89 +1,83 @@
 //! Choosing the engine, and sweeping up after runs that were killed.
 
-use super::api::{self, Api};
+use std::time::Duration;
+
 use super::backend::{Keep, Launcher};
-use super::runtime::{self, Runtime};
-use super::slot::{Holder, Slot};
-use super::spec::{Limits, Network};
+use super::directory::{Holder, SandboxDirectory};
+use super::engines::{Backend, EngineKind, Host, Needs};
+use super::run::Job;
+use super::{api, runtime};
 use crate::build::toolbox::{Label, Toolbox};
-use crate::oci::engine::Engine;
+use crate::oci::engine::{Endpoint, Engine};
 use crate::oci::image::Image;
 use crate::oci::layer::LayerWriter;
 use crate::recipe::FitTime;
 use crate::support::error::{Error, ErrorKind, Result, error};
+use crate::support::progress;
 use crate::support::store::Store;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum EngineChoice {
-    /// The first of the others that works here and can enforce the limits
-    #[default]
-    Auto,
-    Runc,
-    Crun,
-    Docker,
-    Podman,
-}
-
 pub struct Runner {
+    kind: EngineKind,
     backend: Backend,
     store: Store,
-}
-
-enum Backend {
-    Runtime(Runtime),
-    Api(Api),
+    pids: Option<u64>,
 }
 
 impl Runner {
+    /// The first engine that starts a container here. One that is `named` is never replaced.
     pub fn choose(
-        choice: EngineChoice,
-        limits: &Limits,
-        network: Network,
+        named: Option<EngineKind>,
+        needs: &Needs,
+        host: &Host,
         store: &Store,
     ) -> Result<Self> {
-        use EngineChoice::{Auto, Crun, Docker, Podman, Runc};
-        limits.validate()?;
+        needs.limits.validate()?;
         sweep(store)?;
 
-        let mut refusals = Vec::new();
-        for engine in [Runc, Crun, Docker, Podman] {
-            let found = match engine {
-                _ if choice != Auto && choice != engine => continue,
-                Runc => Runtime::find("runc", limits, network).map(Backend::Runtime),
-                Crun => Runtime::find("crun", limits, network).map(Backend::Runtime),
-                Podman => Api::podman(limits).map(Backend::Api),
-                Docker | Auto => Api::docker(limits).map(Backend::Api),
-            };
-            match found {
-                Ok(backend) => return Ok(Self { backend, store: store.clone() }),
-                Err(refusal) if choice == engine => return Err(refusal),
-                Err(refusal) => refusals.push(refusal),
+        let mut failures: Vec<(EngineKind, Error)> = Vec::new();
+        for kind in EngineKind::ALL.into_iter().filter(|kind| named.is_none_or(|it| it == *kind)) {
+            match Backend::find(kind, host).and_then(|it| it.recently_probed(needs, store)) {
+                Ok(backend) => {
+                    failures.iter().for_each(|(kind, failure)| report_passed_over(*kind, failure));
+                    return Ok(Self {
+                        kind,
+                        backend,
+                        store: store.clone(),
+                        pids: needs.limits.pids,
+                    });
+                }
+                Err(failure) if named.is_some() || failure.kind() == ErrorKind::Interrupted => {
+                    return Err(failure);
+                }
+                Err(failure) => failures.push((kind, failure)),
             }
         }
-        Err(none_will_do(refusals))
+        Err(no_engine(&failures))
     }
 
     pub fn name(&self) -> &'static str {
-        match &self.backend {
-            Backend::Runtime(runtime) => runtime.name,
-            Backend::Api(api) => api.name,
-        }
+        self.kind.name()
     }
 
     pub fn store(&self) -> &Store {
         &self.store
     }
 
+    /// A job of ohpack's own, such as a check, with the user's limit on processes and no other.
+    pub fn job(&self, timeout: Duration) -> Job {
+        let mut job = Job { timeout: Some(timeout), ..Job::default() };
+        job.spec.limits.pids = self.pids;
+        job
+    }
+
     /// Fails if a process would run as the sandbox's root and not as `user`.
     pub fn require_user(&self, user: &str) -> Result<()> {
         let is_root = user.split(':').all(|part| matches!(part, "" | "0" | "root"));
-        match &self.backend {
-            Backend::Runtime(runtime) if runtime.rootless && !is_root => {
-                Err(error!(Unsupported, "without root, {} cannot become {user}", runtime.name)
-                    .help("run ohpack as root, or use --engine docker or --engine podman"))
-            }
-            _ => Ok(()),
+        if is_root || self.backend.has_other_users() {
+            return Ok(());
         }
+        Err(error!(Unsupported, "without root, {} cannot become {user}", self.name())
+            .help("run ohpack as root, or use --engine docker or --engine podman"))
     }
 
     /// `oh-init` cannot make an account or become it without capabilities. So an image that would
@@ -101,31 +95,43 @@ impl Runner {
 
     /// Fails with [`ErrorKind::Platform`] if this engine cannot execute the image's programs.
     pub fn prepare(&self, image: &Image, keep: Keep) -> Result<Box<dyn Launcher>> {
-        match &self.backend {
-            Backend::Runtime(runtime) => runtime.prepare(image, keep, &self.store),
-            Backend::Api(api) => api.prepare(image, keep, &self.store),
-        }
+        self.backend.prepare(image, keep, &self.store)
     }
 }
 
-/// An engine that is there but cannot enforce a limit says more than the absence of the others.
-fn none_will_do(mut refusals: Vec<Error>) -> Error {
-    if let Some(refusal) = refusals.iter().find(|refusal| refusal.kind() == ErrorKind::Unsupported)
-    {
-        return refusal.clone();
+/// That an engine is not installed is no news.
+fn report_passed_over(kind: EngineKind, failure: &Error) {
+    match failure.kind() {
+        ErrorKind::MissingProgram => tracing::debug!("{failure}"),
+        _ => progress::note(format_args!("passing over {}: {failure}", kind.name())),
+    }
+}
+
+fn no_engine(failures: &[(EngineKind, Error)]) -> Error {
+    let mut message = "no engine here can start this sandbox:".to_owned();
+    let mut engines = serde_json::Map::new();
+    for (kind, failure) in failures {
+        let (name, fix) = (kind.name(), failure.fix().unwrap_or_default());
+        message += &format!("\n    {name}: {failure}\n      fix: {fix}");
+        engines.insert(name.into(), serde_json::json!({"reason": failure.to_string(), "fix": fix}));
     }
 
-    refusals.dedup_by_key(|refusal| refusal.to_string());
-    let reasons: String = refusals.iter().map(|refusal| format!("\n    {refusal}")).collect();
-    error!(MissingProgram, "there is nothing here to run an image with:{reasons}")
-        .help("install runc (`apt install runc`, `dnf install runc`), or start Docker or Podman")
+    // An engine that works but for a limit says more than the absence of the others.
+    let unsupported = failures.iter().find(|(_, it)| it.kind() == ErrorKind::Unsupported);
+    let error = match unsupported {
+        Some((_, failure)) => failure.clone().with_message(message),
+        None => Error::new(ErrorKind::MissingProgram, message),
+    };
+    error.detail("engines", engines).help("one of those fixes is enough; see `ohpack doctor`")
 }
 
 fn sweep(store: &Store) -> Result<()> {
-    for slot in Slot::abandoned(store)? {
-        slot.release(|| match slot.holder() {
-            Some(Holder::Runtime(program)) => runtime::delete(&program, &slot),
-            Some(Holder::Engine(host)) => api::delete(&Engine::connect_to(&host)?, &slot.name),
+    for directory in SandboxDirectory::abandoned(store)? {
+        let in_engine = |endpoint| api::delete(&Engine::connect(&endpoint)?, &directory.name);
+        directory.release(|| match directory.holder() {
+            Some(Holder::Runtime(program)) => runtime::delete(&program, &directory),
+            Some(Holder::Engine(host)) => in_engine(Endpoint::new(&host, None)),
+            Some(Holder::Endpoint(endpoint)) => in_engine(endpoint),
             None => Ok(()),
         });
     }

@@ -7,7 +7,7 @@ use crate::oci::image::Config;
 use crate::support::error::{Context, Error, Result, error};
 use crate::support::path::ImagePath;
 
-pub const DEFAULT_PIDS: u64 = 512;
+const DEFAULT_PIDS: u64 = 512;
 
 /// Where a program leaves the files that it wants to hand back.
 pub const OUTPUT_DIRECTORY: &str = "/output";
@@ -68,7 +68,7 @@ pub struct Limits {
     pub memory_mb: Option<u64>,
     pub cpus: Option<f64>,
     /// Processes and threads.
-    pub pids: u64,
+    pub pids: Option<u64>,
 }
 
 impl Limits {
@@ -102,18 +102,15 @@ impl Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { memory_mb: None, cpus: None, pids: DEFAULT_PIDS }
+        Self { memory_mb: None, cpus: None, pids: Some(DEFAULT_PIDS) }
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Network {
-    /// Only a loopback interface of its own
     #[default]
     None,
-    /// The host's network, services on its loopback included
     Host,
-    /// Docker's or Podman's default network
     Bridge,
 }
 

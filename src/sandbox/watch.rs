@@ -99,7 +99,8 @@ impl Watch<'_> {
 
     fn breach(&self, usage: &Usage) -> Option<Error> {
         let rose = |now: Option<u64>, before: Option<u64>| now.unwrap_or(0) > before.unwrap_or(0);
-        let is_full = |usage: &Usage| usage.processes >= Some(self.limits.pids);
+        let is_full =
+            |usage: &Usage| self.limits.pids.is_some_and(|most| usage.processes >= Some(most));
         let filled = usage.refused_forks.is_none() && is_full(usage) && !is_full(&self.baseline);
 
         if rose(usage.oom_kills, self.baseline.oom_kills) {
@@ -134,7 +135,9 @@ impl Watch<'_> {
     }
 
     fn too_many_processes(&self) -> Error {
-        let limit = self.limits.pids;
+        let Some(limit) = self.limits.pids else {
+            return error!(ProcessLimit, "the host refused the program another process");
+        };
         error!(ProcessLimit, "the program needed more than {limit} processes and threads")
             .detail("pids", limit)
             .help("raise the limit with --pids")

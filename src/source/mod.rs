@@ -68,7 +68,6 @@ pub fn purl(package: &Package) -> Purl {
 }
 
 /// Whether this host can use each kind of source. Nothing is asked of the network.
-#[allow(dead_code)]
 pub fn readiness(settings: &Settings) -> Vec<Readiness> {
     KINDS.iter().flat_map(|kind| (kind.readiness)(settings)).collect()
 }

@@ -118,6 +118,11 @@ impl Error {
         self
     }
 
+    pub fn with_message(mut self, message: String) -> Self {
+        self.0.message = tidy(message);
+        self
+    }
+
     pub fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
         self

@@ -14,6 +14,5 @@ pub mod store;
 pub mod terminal;
 pub mod text;
 pub mod tree;
-pub mod variables;
 pub mod versioned;
 pub mod workers;

@@ -13,18 +13,17 @@ pub fn read(path: &Path) -> Result<String> {
     decode(&fs_err::read(path)?).context(|| path.display())
 }
 
-/// Decodes UTF-8 or UTF-16, and turns every line ending into `\n`.
+/// Decodes UTF-8, or what a byte order mark names, and turns every line ending into `\n`.
 pub fn decode(bytes: &[u8]) -> Result<String> {
-    // A byte order mark overrides this.
-    let encoding = match bytes {
-        [1..=0xff, 0, ..] => encoding_rs::UTF_16LE,
-        [0, 1..=0xff, ..] => encoding_rs::UTF_16BE,
-        _ => encoding_rs::UTF_8,
-    };
+    decode_as(encoding_rs::UTF_8, bytes)
+}
+
+/// [`decode`], for a format that has its own way to state an encoding.
+pub fn decode_as(encoding: &'static encoding_rs::Encoding, bytes: &[u8]) -> Result<String> {
     let (text, _, is_malformed) = encoding.decode(bytes);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    if is_malformed {
-        let line = text.lines().take_while(|line| !line.contains('\u{fffd}')).count() + 1;
+    if is_malformed || text.contains('\0') {
+        let line = text.lines().take_while(|line| !line.contains(['\u{fffd}', '\0'])).count() + 1;
         return Err(error!(Syntax, "line {line} is not UTF-8").help("save the file as UTF-8"));
     }
     Ok(text)
@@ -113,9 +112,7 @@ mod tests {
     #[test]
     fn every_way_of_saving_gives_the_same_text() {
         let utf16: Vec<u8> = "\u{feff}a\r\né".encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for saved in
-            ["a\né".as_bytes(), "\u{feff}a\r\né".as_bytes(), &utf16, &utf16[2..], b"\0a\0\n\0\xe9"]
-        {
+        for saved in ["a\né".as_bytes(), "\u{feff}a\r\né".as_bytes(), &utf16] {
             assert_eq!(decode(saved).unwrap(), "a\né");
         }
     }
@@ -123,6 +120,7 @@ mod tests {
     #[test]
     fn a_byte_that_is_not_utf8_is_reported_at_its_line() {
         assert_eq!(decode(b"a\r\nb\r\ncaf\xe9").unwrap_err().to_string(), "line 3 is not UTF-8");
+        assert_eq!(decode(b"a\0b\0").unwrap_err().to_string(), "line 1 is not UTF-8");
     }
 
     #[test]

@@ -93,7 +93,7 @@ impl<'a> Publisher<'a> {
     }
 
     fn attach_sbom(&self, images: &[Image], subject: &Descriptor) -> Result<Digest> {
-        let Transports { store, registries } = self.transports;
+        let Transports { store, registries, .. } = self.transports;
         let document = sbom::describe(images, subject.digest, store)?;
         let mut content = Blob::in_memory(sbom::MEDIA_TYPE, document.to_string().into_bytes());
 

@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::limits::EngineArgs;
 use crate::cli::Context;
 use crate::cli::context::{print, print_json};
+use crate::cli::engines::EngineArgs;
 use crate::cli::recipe_args;
 use crate::oci::transport::ImageRef;
 use crate::recipe::lock::Policy;
 use crate::sandbox::check::Checker;
 use crate::sandbox::check::render::{junit, table};
-use crate::sandbox::{Keep, Limits, Network, Runner, check};
+use crate::sandbox::{Keep, check};
 use crate::support::error::{Context as _, Result, error};
 use crate::support::platform::Platform;
 use crate::support::staging::StagedFile;
@@ -61,7 +61,7 @@ impl Args {
             return Err(error!(Usage, "JUnit has no place for a trace").help("use --junit FILE"));
         }
         let transports = context.transports()?;
-        let runner = runner(&self.engine, &transports.store)?;
+        let runner = self.engine.runner(&self.engine.needs(), &transports.store)?;
         let image = transports.image(&self.image, self.platform.as_ref())?;
         let mut report = check::check(&image, &runner, Keep::Cached).context(|| &self.image)?;
         if self.trace {
@@ -100,10 +100,6 @@ pub struct CheckFlag {
 impl CheckFlag {
     /// Ask before the work, to learn before it that there is no engine.
     pub fn checker(&self, store: &Store) -> Result<Checker> {
-        self.check.then(|| runner(&self.engine, store)).transpose().map(Checker)
+        self.check.then(|| self.engine.runner(&self.engine.needs(), store)).transpose().map(Checker)
     }
-}
-
-fn runner(engine: &EngineArgs, store: &Store) -> Result<Runner> {
-    Runner::choose(engine.engine, &Limits::default(), Network::None, store)
 }

@@ -1,14 +1,10 @@
-//! The flags that say what makes a sandbox, and what the sandbox may use.
+//! The flags that say what a sandbox may use.
 
-use crate::sandbox::{DEFAULT_PIDS, EngineChoice, Limits, Network};
+use clap::builder::PossibleValue;
+
+use crate::cli::engines::EngineArgs;
+use crate::sandbox::{Limits, Needs, Network};
 use crate::support::error::{Result, error};
-
-#[derive(clap::Args)]
-pub struct EngineArgs {
-    /// What runs the sandbox
-    #[arg(long, value_enum, default_value_t, env = "OHPACK_ENGINE")]
-    pub engine: EngineChoice,
-}
 
 #[derive(clap::Args)]
 pub struct LimitArgs {
@@ -18,20 +14,32 @@ pub struct LimitArgs {
     /// The most processor time that it may use, in cores (such as 0.5)
     #[arg(long, value_name = "N")]
     cpus: Option<f64>,
-    /// The most processes and threads that it may have
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_PIDS)]
-    #[arg(value_parser = clap::value_parser!(u64).range(16..=4_000_000))]
-    pids: u64,
     /// The network that it sees
     #[arg(long, value_enum, default_value_t)]
-    pub network: Network,
+    network: Network,
 }
 
 impl LimitArgs {
     /// `memory_mb` serves if the flag is not given.
-    pub fn limits(&self, memory_mb: Option<u64>) -> Limits {
+    pub fn needs(&self, memory_mb: Option<u64>, engine: &EngineArgs) -> Needs {
         let memory_mb = self.memory.or(memory_mb).filter(|megabytes| *megabytes > 0);
-        Limits { memory_mb, cpus: self.cpus, pids: self.pids }
+        let limits = Limits { memory_mb, cpus: self.cpus, ..engine.needs().limits };
+        Needs { limits, network: self.network }
+    }
+}
+
+impl clap::ValueEnum for Network {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::None, Self::Host, Self::Bridge]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        let (name, help) = match self {
+            Self::None => ("none", "Only a loopback interface of its own"),
+            Self::Host => ("host", "The host's network, services on its loopback included"),
+            Self::Bridge => ("bridge", "Docker's or Podman's default network"),
+        };
+        Some(PossibleValue::new(name).help(help))
     }
 }
 

@@ -17,7 +17,7 @@ use crate::support::error::Result;
 pub enum Command {
     /// Run a command or Python code in an image, in a throwaway sandbox with limits
     Run(Box<run::Args>),
-    /// Prove an image: run the checks that it records, and look at how it fits its base
+    /// Run the checks that an image records, and see how it fits its base
     Check(check::Args),
     /// Serve sandboxes to E2B's SDK, on this machine
     Serve(serve::Args),

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use super::limits::{EngineArgs, LimitArgs};
+use super::limits::LimitArgs;
 use super::templates::resolver;
 use crate::cli::Context;
 use crate::cli::context::print_json;
+use crate::cli::engines::EngineArgs;
 use crate::oci::image::Image;
 use crate::sandbox::{
-    Code, Job, Mount, Request, Runner, SandboxConfig, Spec, Template, dependencies,
+    Code, Job, Mount, Needs, Request, Runner, SandboxConfig, Spec, Template, dependencies,
 };
 use crate::support::error::{ErrorKind, Result, error};
 use crate::support::platform::Platform;
@@ -111,8 +112,8 @@ impl Args {
         let config = self.config.as_deref().map(SandboxConfig::read).transpose()?;
         let job = self.job(config.as_ref(), context.json);
 
-        let Spec { limits, network, .. } = &job.spec;
-        let runner = Runner::choose(self.engine.engine, limits, *network, &context.store()?)?;
+        let needs = Needs { limits: job.spec.limits, network: job.spec.network };
+        let runner = self.engine.runner(&needs, &context.store()?)?;
         let image = self.image(config.as_ref(), &runner, context)?;
 
         let Self { command, entrypoint, env, user, workdir, .. } = self;
@@ -152,10 +153,12 @@ impl Args {
         let is_code = self.code.is_some();
         let timeout = self.timeout.or(config.map(|config| config.timeout));
         let timeout = timeout.or(is_code.then_some(Code::DEFAULT_TIMEOUT));
+        let Needs { limits, network } =
+            self.limits.needs(config.map(|config| config.memory_mb), &self.engine);
         Job {
             spec: Spec {
-                limits: self.limits.limits(config.map(|config| config.memory_mb)),
-                network: self.limits.network,
+                limits,
+                network,
                 mounts: self.mount.clone(),
                 terminal: self.tty,
                 capabilities: self.cap_add.clone(),

@@ -5,15 +5,16 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::limits::{EngineArgs, LimitArgs};
+use super::limits::LimitArgs;
 use super::templates::resolver;
 use crate::cli::Context;
+use crate::cli::engines::EngineArgs;
+use crate::cli::variables::variable;
 use crate::sandbox::serve::{Server, Settings, Templates};
-use crate::sandbox::{Runner, Template};
+use crate::sandbox::{Needs, Template};
 use crate::support::error::Result;
 use crate::support::text;
 use crate::support::text::random_hex;
-use crate::support::variables::variable;
 
 const DEFAULT_MEMORY_MB: u64 = 1024;
 
@@ -59,10 +60,11 @@ impl Args {
         let new_key = given_key.is_none().then(random_hex::<20>).transpose()?;
         let new_key = new_key.map(|hex| format!("e2b_{hex}"));
 
+        let Needs { limits, network } = self.limits.needs(Some(DEFAULT_MEMORY_MB), &self.engine);
         let settings = Settings {
             api_key: given_key.or(new_key.clone()).unwrap_or_default(),
-            limits: self.limits.limits(Some(DEFAULT_MEMORY_MB)),
-            network: self.limits.network,
+            limits,
+            network,
             max_sandboxes: self.max_sandboxes.into(),
             requests_per_second: self.rate,
             max_output: self.max_output,
@@ -83,8 +85,8 @@ impl Args {
 
     fn templates(&self, settings: &Settings, context: &Context) -> Result<Templates> {
         let transports = context.transports()?;
-        let store = &transports.store;
-        let runner = Runner::choose(self.engine.engine, &settings.limits, settings.network, store)?;
+        let needs = Needs { limits: settings.limits, network: settings.network };
+        let runner = self.engine.runner(&needs, &transports.store)?;
 
         let named =
             || self.template.iter().map(|text| text.split_once('=').unwrap_or((text, text)));

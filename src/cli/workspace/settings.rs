@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use crate::cli::engines;
 use crate::sandbox::workspace::{
     Auth, AuthSource, GitHost, HostPaths, PUBLIC_HOST, Prefix, TOKEN_VARIABLES, Workspaces,
 };
@@ -26,7 +27,7 @@ pub fn prefix() -> Result<Prefix> {
 }
 
 pub fn connect() -> Result<Workspaces> {
-    Workspaces::connect(prefix()?)
+    Workspaces::connect(prefix()?, &engines::settings())
 }
 
 pub fn auth() -> Result<Auth> {

@@ -28,6 +28,11 @@ impl Repository {
         Name { repository: self.clone(), tag: Some(tag.to_owned()), digest: None }
     }
 
+    /// With the registry and all of the path, even where they are implied.
+    pub fn qualified(&self) -> String {
+        format!("{}/{}", self.registry, self.path)
+    }
+
     pub fn is_on_default_registry(&self) -> bool {
         self.registry == DEFAULT_REGISTRY
     }
@@ -60,6 +65,16 @@ pub struct Name {
 }
 
 impl Name {
+    /// As [`Repository::qualified`], with the tag and the digest.
+    pub fn qualified(&self) -> String {
+        self.repository.qualified() + &self.suffix()
+    }
+
+    fn suffix(&self) -> String {
+        let tag = self.tag.iter().map(|tag| format!(":{tag}"));
+        tag.chain(self.digest.map(|digest| format!("@{digest}"))).collect()
+    }
+
     pub fn is_valid_tag(tag: &str) -> bool {
         let word = |c: char| c.is_ascii_alphanumeric() || c == '_';
         tag.len() <= MAX_TAG
@@ -116,11 +131,7 @@ impl FromStr for Name {
 
 impl Display for Name {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{}", self.repository)?;
-        if let Some(tag) = &self.tag {
-            write!(formatter, ":{tag}")?;
-        }
-        self.digest.map_or(Ok(()), |digest| write!(formatter, "@{digest}"))
+        write!(formatter, "{}{}", self.repository, self.suffix())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Images in a tar file, read in place. What is inside decides between OCI's form and Docker's.
+//! Images in a tar file, read in place, and an OCI layout written as one.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -7,8 +7,8 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{docker_archive, layout};
-use crate::oci::image::{Artifact, Blob, BlobSource, Descriptor, Opened};
+use super::layout;
+use crate::oci::image::{Artifact, Blob, BlobSource, Descriptor};
 use crate::oci::layer::{Codec, decompress};
 use crate::support::digest::Digest;
 use crate::support::error::{ErrorKind, Result, error};
@@ -86,27 +86,6 @@ impl Archive {
         Ok(archive)
     }
 
-    pub fn select(self, tag: Option<&str>) -> Result<Opened> {
-        let docker_manifest = self.read(docker_archive::MANIFEST_FILE)?;
-        let from_docker = |archive: &Self, manifest| docker_archive::select(archive, manifest, tag);
-
-        match (self.read(layout::INDEX_FILE)?, &docker_manifest) {
-            (Some(index), _) => {
-                let archive = Arc::new(self);
-                let selected = layout::select(index, tag, archive.clone());
-                match (selected, &docker_manifest) {
-                    (Err(fault), Some(manifest)) => from_docker(&archive, manifest).or(Err(fault)),
-                    (selected, _) => selected,
-                }
-            }
-            (None, Some(manifest)) => from_docker(&self, manifest),
-            (None, None) => {
-                Err(error!(Image, "the archive has no manifest.json and no index.json")
-                    .help("make it with `docker save`; a plain root file system is rootfs:DIR"))
-            }
-        }
-    }
-
     pub fn member(&self, name: &str) -> Option<Member> {
         let real = ImagePath::new(name).resolve(|link| self.links.get(link).cloned())?;
         self.members.get(&real).cloned()
@@ -167,25 +146,26 @@ fn seekable(file: File, store: &Store) -> Result<File> {
 
 pub fn write_oci(artifact: &Artifact, path: &Path, tags: &[String]) -> Result<()> {
     let mut staged = StagedFile::beside(path)?;
-    write_layout(artifact, tags, &[], &mut staged)?;
+    write_layout(artifact.root(), &artifact.blobs(), tags, &[], &mut staged)?;
     staged.publish(path).map(drop)
 }
 
 /// Writes an OCI layout as a tar, with `extra` files beside its index.
 pub fn write_layout(
-    artifact: &Artifact,
+    root: &Blob,
+    blobs: &[&Blob],
     tags: &[String],
     extra: &[(&str, Vec<u8>)],
     output: impl Write,
 ) -> Result<()> {
-    let index = layout::index_with(None, &artifact.root().descriptor, tags);
+    let index = layout::index_with(None, &root.descriptor, tags);
     let small = [(layout::MARKER.0, layout::MARKER.1.into()), (layout::INDEX_FILE, index)];
 
     let mut tar = tar::Builder::new(io::BufWriter::with_capacity(256 << 10, output));
     for directory in ["blobs/", "blobs/sha256/"] {
         tar.append_data(&mut header(tar::EntryType::Directory, 0), directory, io::empty())?;
     }
-    for blob in artifact.blobs() {
+    for blob in blobs {
         append_blob(&mut tar, blob)?;
     }
     for (name, bytes) in small.iter().chain(extra) {

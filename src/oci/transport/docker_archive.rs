@@ -3,6 +3,7 @@
 //! Ours are OCI layouts with Docker's `manifest.json` added, as Docker's own have been since
 //! version 25, so old and new engines load them and the manifest's digest is kept.
 
+use std::collections::HashSet;
 use std::io::{Read, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -20,7 +21,7 @@ use crate::support::error::{Result, error};
 use crate::support::staging::StagedFile;
 use crate::support::store::Store;
 
-pub const MANIFEST_FILE: &str = "manifest.json";
+const MANIFEST_FILE: &str = "manifest.json";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -30,7 +31,25 @@ struct Saved {
     layers: Option<Vec<String>>,
 }
 
-pub fn select(archive: &Archive, manifest: &[u8], tag: Option<&str>) -> Result<Opened> {
+/// What is inside decides between OCI's form and Docker's.
+pub fn select(archive: Archive, tag: Option<&str>) -> Result<Opened> {
+    match (archive.read(layout::INDEX_FILE)?, archive.read(MANIFEST_FILE)?) {
+        (Some(index), manifest) => {
+            let archive = Arc::new(archive);
+            match (layout::select(index, tag, archive.clone()), manifest) {
+                (Err(fault), Some(manifest)) => {
+                    select_saved(&archive, &manifest, tag).or(Err(fault))
+                }
+                (selected, _) => selected,
+            }
+        }
+        (None, Some(manifest)) => select_saved(&archive, &manifest, tag),
+        (None, None) => Err(error!(Image, "the archive has no manifest.json and no index.json")
+            .help("make it with `docker save`; a plain root file system is rootfs:DIR")),
+    }
+}
+
+fn select_saved(archive: &Archive, manifest: &[u8], tag: Option<&str>) -> Result<Opened> {
     let all: Vec<Saved> = serde_json::from_slice(manifest)
         .map_err(|fault| error!(Image, "{MANIFEST_FILE} is malformed: {fault}"))?;
     let names = |position: usize| match &all[position].repo_tags {
@@ -96,12 +115,12 @@ pub fn write_file(artifact: &Artifact, path: &Path, tags: &[String], store: &Sto
     let names: Vec<Name> = tags.iter().map(|tag| tag.parse()).collect::<Result<_>>()?;
 
     let mut staged = StagedFile::beside(path)?;
-    write(image, &names, store, &mut staged)?;
+    write(&without_zstd(image, 0, store)?, &names, 0, &mut staged)?;
     staged.publish(path).map(drop)
 }
 
-pub fn write(image: &Image, names: &[Name], store: &Store, output: impl Write) -> Result<()> {
-    let image = without_zstd(image, store)?;
+/// Leaves out the blobs of the lowest `omitted` layers, for an engine that has them.
+pub fn write(image: &Image, names: &[Name], omitted: usize, output: impl Write) -> Result<()> {
     let tags: Vec<String> = names.iter().map(Name::to_string).collect();
     let saved = Saved {
         config: layout::blob_path(&image.config_blob.descriptor.digest),
@@ -110,18 +129,22 @@ pub fn write(image: &Image, names: &[Name], store: &Store, output: impl Write) -
     };
 
     let manifest = serde_json::json!([saved]).to_string().into_bytes();
-    archive::write_layout(&Artifact::new(vec![image]), &tags, &[(MANIFEST_FILE, manifest)], output)
+    let mut blobs: Vec<&Blob> = image.blobs().skip(omitted).chain([&image.manifest]).collect();
+    let mut seen = HashSet::new();
+    blobs.retain(|blob| seen.insert(blob.descriptor.digest));
+    archive::write_layout(&image.manifest, &blobs, &tags, &[(MANIFEST_FILE, manifest)], output)
 }
 
 /// Docker reads zstd only from version 23. Its image ID is the same with those layers unpacked.
-fn without_zstd(image: &Image, store: &Store) -> Result<Image> {
+/// The lowest `omitted` layers stay as they are.
+pub fn without_zstd(image: &Image, omitted: usize, store: &Store) -> Result<Image> {
     let is_zstd = |layer: &Layer| layer.blob.descriptor.media_type == media::LAYER_ZSTD;
-    if !image.layers.iter().any(is_zstd) {
+    if !image.layers[omitted..].iter().any(is_zstd) {
         return Ok(image.clone());
     }
 
     let mut layers = image.layers.clone();
-    for layer in layers.iter_mut().filter(|layer| is_zstd(layer)) {
+    for layer in layers[omitted..].iter_mut().filter(|layer| is_zstd(layer)) {
         let plain = store.blob(&layer.diff_id).map_or_else(|| store.put(layer.tar()?), Ok)?;
         layer.blob = Blob::in_cache(media::LAYER, &plain);
     }

@@ -19,6 +19,7 @@ pub const MARKER: (&str, &str) = ("oci-layout", r#"{"imageLayoutVersion":"1.0.0"
 pub const INDEX_FILE: &str = "index.json";
 
 /// Where containerd and Docker keep the whole name, since they put only the tag in the other.
+/// containerd's image store takes it as it stands, so it must have its registry.
 const FULL_NAME: &str = "io.containerd.image.name";
 
 /// The time that blobs are given, so that one written to since stands out and is checked.
@@ -132,8 +133,8 @@ pub fn index_with(previous: Option<Value>, root: &Descriptor, tags: &[String]) -
         entries.retain(|entry| entry["annotations"][ANNOTATION_REF_NAME] != **tag);
         let mut entry = root.bare();
         entry.annotations.insert(ANNOTATION_REF_NAME.to_owned(), tag.clone());
-        if tag.contains(':') {
-            entry.annotations.insert(FULL_NAME.to_owned(), tag.clone());
+        if let Some(name) = tag.parse::<Name>().ok().filter(|_| tag.contains(':')) {
+            entry.annotations.insert(FULL_NAME.to_owned(), name.qualified());
         }
         entries.push(json!(entry));
     }

@@ -4,15 +4,16 @@ mod archive;
 mod daemon;
 mod docker_archive;
 mod layout;
+mod load;
 mod reference;
 pub mod registry;
 mod rootfs;
 
-pub use daemon::load as load_into_engine;
 pub use layout::is_layout;
+pub use load::load as load_into_engine;
 pub use reference::ImageRef;
 
-use crate::oci::engine::Engine;
+use crate::oci::engine::{Engine, EngineSettings};
 use crate::oci::image::{Artifact, Image, Name, Opened};
 use crate::support::error::{Context, Result, error};
 use crate::support::platform::{Arch, Platform};
@@ -25,6 +26,7 @@ use registry::Registries;
 pub struct Transports {
     pub store: Store,
     pub registries: Registries,
+    pub engines: EngineSettings,
 }
 
 impl Transports {
@@ -43,9 +45,11 @@ impl Transports {
             ImageRef::Registry(name) => self.registries.open(name),
             ImageRef::Layout { path, tag } => layout::open(path, tag.as_deref()),
             ImageRef::OciArchive { path, tag } | ImageRef::DockerArchive { path, tag } => {
-                Archive::open(path, &self.store)?.select(tag.as_deref())
+                docker_archive::select(Archive::open(path, &self.store)?, tag.as_deref())
             }
-            ImageRef::Daemon(name) => daemon::open(&Engine::connect()?, name, &self.store),
+            ImageRef::Daemon(name) => {
+                daemon::open(&Engine::docker(&self.engines)?, name, &self.store)
+            }
             ImageRef::Rootfs(path) => rootfs::open(path, &self.store),
         }
     }
@@ -75,6 +79,6 @@ impl Transports {
 
     /// Loads an artifact into the Docker engine under each of `names`.
     pub fn load(&self, artifact: &Artifact, names: &[Name]) -> Result<()> {
-        daemon::load(&Engine::connect()?, artifact, names, &self.store)
+        load::load(&Engine::docker(&self.engines)?, artifact, names, &self.store)
     }
 }

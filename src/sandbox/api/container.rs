@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use bollard::exec::StartExecResults;
-use bollard::models::ExecConfig;
+use bollard::models::{ContainerCreateBody, ExecConfig};
 use bollard::query_parameters::{
     AttachContainerOptions, CreateContainerOptions, DownloadFromContainerOptions,
     InspectContainerOptions, RemoveContainerOptions, ResizeContainerTTYOptions,
@@ -19,12 +19,12 @@ use super::{Api, create};
 use crate::oci::engine::Engine;
 use crate::oci::layer::{Kind, read_entries};
 use crate::sandbox::backend::{self, Running, Sandbox, Usage};
+use crate::sandbox::directory::{Holder, SandboxDirectory};
 use crate::sandbox::output::OutputFolder;
-use crate::sandbox::slot::{Holder, Slot};
 use crate::sandbox::spec::{OUTPUT_DIRECTORY, Process, Spec};
 use crate::support::error::{Error, ErrorKind, Result, error};
 use crate::support::path::ImagePath;
-use crate::support::store::Store;
+use crate::support::store::{Store, UnpackLimits};
 use crate::support::terminal::{self, RawMode};
 
 /// An engine closes a process's streams a moment before it knows the status.
@@ -32,19 +32,26 @@ const STATUS_POLL: Duration = Duration::from_millis(10);
 
 pub struct Container {
     engine: Arc<Engine>,
-    slot: Slot,
+    directory: SandboxDirectory,
     meter: Meter,
+    unpack_limits: UnpackLimits,
     raw_mode: Option<RawMode>,
 }
 
 impl Container {
     pub fn start(api: &Api, image: &str, spec: &Spec, store: &Store) -> Result<(Self, Running)> {
-        let slot = Slot::claim(store, &Holder::Engine(api.host.clone()))?;
-        let mut container =
-            Self { engine: api.engine.clone(), slot, meter: Meter::default(), raw_mode: None };
-        container.create(image, spec)?;
+        let directory =
+            SandboxDirectory::claim(store, &Holder::Endpoint(api.engine.endpoint.clone()))?;
+        let mut container = Self {
+            engine: api.engine.clone(),
+            directory,
+            meter: Meter::default(),
+            unpack_limits: store.limits,
+            raw_mode: None,
+        };
+        container.create(create::body(image, spec, api.has_cgroups), spec)?;
 
-        let (engine, name) = (&api.engine, container.slot.name.clone());
+        let (engine, name) = (&api.engine, container.directory.name.clone());
         let all = AttachContainerOptions {
             stdin: true,
             stdout: true,
@@ -65,10 +72,10 @@ impl Container {
         Ok((container, streams::relay(engine, attached.input, attached.output, status)))
     }
 
-    fn create(&self, image: &str, spec: &Spec) -> Result<()> {
-        let (engine, name) = (&self.engine, &self.slot.name);
+    fn create(&self, body: ContainerCreateBody, spec: &Spec) -> Result<()> {
+        let (engine, name) = (&self.engine, &self.directory.name);
         let options = CreateContainerOptions { name: Some(name.clone()), ..Default::default() };
-        let creation = engine.docker.create_container(Some(options), create::body(image, spec));
+        let creation = engine.docker.create_container(Some(options), body);
         let warnings = engine.block_on(creation).map_err(start_failure)?.warnings;
         if let Some(warning) = warnings.iter().find(|warning| warning.contains("discarded")) {
             return Err(error!(Unsupported, "the engine cannot enforce a limit: {warning}"));
@@ -87,7 +94,7 @@ impl Container {
         if let Some((columns, rows)) = terminal::size() {
             let size = ResizeContainerTTYOptions { w: columns.into(), h: rows.into() };
             let docker = &self.engine.docker;
-            let _ = self.engine.block_on(docker.resize_container_tty(&self.slot.name, size));
+            let _ = self.engine.block_on(docker.resize_container_tty(&self.directory.name, size));
         }
     }
 }
@@ -105,7 +112,7 @@ impl Sandbox for Container {
             ..Default::default()
         };
         let engine = &self.engine;
-        let creation = engine.docker.create_exec(&self.slot.name, config);
+        let creation = engine.docker.create_exec(&self.directory.name, config);
         let id = engine.block_on(creation).map_err(start_failure)?.id;
 
         match engine.block_on(engine.docker.start_exec(&id, None)).map_err(start_failure)? {
@@ -121,16 +128,17 @@ impl Sandbox for Container {
     }
 
     fn remove(&self) {
-        self.slot.release(|| delete(&self.engine, &self.slot.name));
+        self.directory.release(|| delete(&self.engine, &self.directory.name));
     }
 
     fn kill(&self) {
-        let _ = self.engine.block_on(self.engine.docker.kill_container(&self.slot.name, None));
+        let _ = self.engine.block_on(self.engine.docker.kill_container(&self.directory.name, None));
     }
 
     fn collect(&self, folder: &mut OutputFolder) -> Result<()> {
         let options = DownloadFromContainerOptions { path: OUTPUT_DIRECTORY.to_owned() };
-        let chunks = self.engine.docker.download_from_container(&self.slot.name, Some(options));
+        let chunks =
+            self.engine.docker.download_from_container(&self.directory.name, Some(options));
 
         let top = ImagePath::new(OUTPUT_DIRECTORY);
         let inside = |path: &ImagePath| {
@@ -138,7 +146,7 @@ impl Sandbox for Container {
         };
         let read = read_entries(
             Download::new(&self.engine, chunks.boxed()),
-            Default::default(),
+            self.unpack_limits,
             |listed, contents| {
                 let Some(name) = inside(&listed.path) else { return Ok(()) };
                 match &listed.kind {
@@ -156,7 +164,7 @@ impl Sandbox for Container {
     fn disk_used(&self) -> u64 {
         let sized = Some(InspectContainerOptions { size: true });
         let found =
-            self.engine.block_on(self.engine.docker.inspect_container(&self.slot.name, sized));
+            self.engine.block_on(self.engine.docker.inspect_container(&self.directory.name, sized));
         found.ok().and_then(|container| container.size_rw).unwrap_or(0) as u64
     }
 }

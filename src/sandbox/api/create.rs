@@ -5,14 +5,14 @@ use std::io;
 
 use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount as EngineMount,
-    MountBindOptions, MountType,
+    MountBindOptions, MountType, ResourcesUlimits,
 };
 
 use crate::sandbox::spec::{HOSTNAME, Limits, Mount, Network, OUTPUT_DIRECTORY, Spec};
 
 const LABEL: &str = "dev.ohpack.sandbox";
 
-pub fn body(image: &str, spec: &Spec) -> ContainerCreateBody {
+pub fn body(image: &str, spec: &Spec, has_cgroups: bool) -> ContainerCreateBody {
     let (program, arguments) = spec.process.args.split_at(spec.process.args.len().min(1));
     ContainerCreateBody {
         image: Some(image.to_owned()),
@@ -30,12 +30,12 @@ pub fn body(image: &str, spec: &Spec) -> ContainerCreateBody {
         stdin_once: Some(true),
         labels: Some(HashMap::from([(LABEL.to_owned(), "1".to_owned())])),
         healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
-        host_config: Some(host_config(spec)),
+        host_config: Some(host_config(spec, has_cgroups)),
         ..Default::default()
     }
 }
 
-fn host_config(spec: &Spec) -> HostConfig {
+fn host_config(spec: &Spec, has_cgroups: bool) -> HostConfig {
     let network = match spec.network {
         Network::None => "none",
         Network::Host => "host",
@@ -43,13 +43,16 @@ fn host_config(spec: &Spec) -> HostConfig {
     };
     let memory = spec.limits.memory_bytes().map(|bytes| bytes as i64);
     let quota = spec.limits.cpu_quota_micros().map(|quota| quota as i64);
+    let pids = spec.limits.pids.map(|most| most as i64);
+    let stand_in = ResourcesUlimits { name: Some("nproc".to_owned()), soft: pids, hard: pids };
 
     HostConfig {
         network_mode: Some(network.to_owned()),
         cap_drop: Some(vec!["ALL".to_owned()]),
         cap_add: Some(spec.capabilities.clone()),
         security_opt: Some(vec!["no-new-privileges".to_owned()]),
-        pids_limit: Some(spec.limits.pids as i64),
+        pids_limit: has_cgroups.then(|| pids.unwrap_or(-1)),
+        ulimits: (!has_cgroups && pids.is_some()).then(|| vec![stand_in]),
         memory,
         memory_swap: memory,
         cpu_quota: quota,

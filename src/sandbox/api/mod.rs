@@ -7,6 +7,7 @@ mod create;
 mod meter;
 mod streams;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use bollard::models::SystemInfo;
@@ -16,15 +17,14 @@ pub use container::delete;
 
 use super::backend::{Keep, Launcher, Running, Sandbox};
 use super::spec::{Limits, Spec};
-use crate::oci::engine::{self, Engine};
+use crate::oci::engine::{DOCKER_SOCKET, Endpoint, Engine, EngineSettings};
 use crate::oci::image::{Artifact, Image};
 use crate::oci::transport;
 use crate::support::digest::Digest;
-use crate::support::error::{Result, error};
+use crate::support::error::{Error, ErrorKind, Result, error};
 use crate::support::platform::{Arch, Platform};
 use crate::support::store::Store;
 use crate::support::text::random_hex;
-use crate::support::variables::variable;
 use container::Container;
 
 /// The name under which images are loaded into the engine.
@@ -33,53 +33,72 @@ const REPOSITORY: &str = "localhost/ohpack-sandbox";
 #[derive(Clone)]
 pub struct Api {
     pub name: &'static str,
-    host: String,
+    /// Without them, the limit on processes is `RLIMIT_NPROC`, which binds only a rootless engine.
+    pub has_cgroups: bool,
     engine: Arc<Engine>,
     info: Arc<SystemInfo>,
 }
 
 impl Api {
-    pub fn docker(limits: &Limits) -> Result<Self> {
-        Self::connect("docker", engine::docker_host(), limits)
-    }
-
-    pub fn podman(limits: &Limits) -> Result<Self> {
-        let runtime_directory = match variable("XDG_RUNTIME_DIR") {
-            Some(directory) if !rustix::process::geteuid().is_root() => directory,
-            _ => "/run".to_owned(),
-        };
-        let host = variable("CONTAINER_HOST").or_else(|| variable("DOCKER_HOST"));
-        let host = host.unwrap_or(format!("unix://{runtime_directory}/podman/podman.sock"));
-
-        match host.strip_prefix("unix://") {
-            Some(socket) if !std::path::Path::new(socket).exists() => {
-                Err(error!(Engine, "Podman's service is not running: there is no {socket}")
-                    .help("run `podman system service --time 0`, or set CONTAINER_HOST"))
-            }
-            _ => Self::connect("podman", host, limits),
+    pub fn docker(settings: &EngineSettings) -> Result<Self> {
+        let endpoint = settings.docker()?;
+        let is_absent =
+            endpoint.socket().is_some_and(|it| it == Path::new(DOCKER_SOCKET) && !it.exists());
+        match Engine::connect(&endpoint) {
+            Err(fault) if is_absent => Err(fault.with_kind(ErrorKind::MissingProgram)),
+            engine => Self::new("docker", engine?),
         }
     }
 
-    fn connect(name: &'static str, host: String, limits: &Limits) -> Result<Self> {
-        let engine = Engine::connect_to(&host)?;
+    /// Docker, where `DOCKER_HOST` leads to it, does not stand in for Podman.
+    pub fn podman(settings: &EngineSettings) -> Result<Self> {
+        let mut failure = None;
+        for endpoint in settings.podman() {
+            failure = Some(match Engine::connect(&endpoint) {
+                Ok(engine) if engine.is_podman() => return Self::new("podman", engine),
+                Ok(_) => error!(Engine, "the engine at {endpoint} is not Podman")
+                    .help("set CONTAINER_HOST to Podman's socket, or use --engine docker"),
+                Err(_) if endpoint.socket().is_some_and(|socket| !socket.exists()) => {
+                    podman_is_absent(&endpoint)
+                }
+                Err(fault) => fault.help(START_PODMAN),
+            });
+        }
+        Err(failure.expect("there is always a place to look"))
+    }
+
+    fn new(name: &'static str, engine: Engine) -> Result<Self> {
         let info = engine.block_on(engine.docker.info())?;
-        let api = Self { name, host, engine: engine.into(), info: info.into() };
-        api.require_controllers(limits)?;
-        Ok(api)
+        let has_cgroups = info.pids_limit != Some(false);
+        Ok(Self { name, has_cgroups, engine: engine.into(), info: info.into() })
+    }
+
+    pub fn arch(&self) -> Result<Arch> {
+        self.engine.version.arch.as_deref().unwrap_or_default().parse()
+    }
+
+    pub fn describe(&self) -> String {
+        let version = self.engine.version.version.as_deref().unwrap_or("running");
+        format!("{version} at {}", self.engine.endpoint)
+    }
+
+    pub fn fingerprint(&self) -> Digest {
+        let SystemInfo { default_runtime, driver, security_options, .. } = &*self.info;
+        Digest::of_json(&(self.describe(), default_runtime, driver, security_options))
     }
 
     /// An engine would drop such a limit with no more than a warning.
-    fn require_controllers(&self, limits: &Limits) -> Result<()> {
+    pub fn require_controllers(&self, limits: &Limits) -> Result<()> {
+        let offers = |flag: Option<bool>| self.has_cgroups && flag != Some(false);
         let needs = [
-            ("memory", limits.memory_mb.is_some(), self.info.memory_limit),
-            ("CPU", limits.cpus.is_some(), self.info.cpu_cfs_quota),
-            ("process", true, self.info.pids_limit),
+            ("memory", limits.memory_mb.is_some(), offers(self.info.memory_limit)),
+            ("CPU", limits.cpus.is_some(), offers(self.info.cpu_cfs_quota)),
         ];
-        match needs.iter().find(|(_, needed, offered)| *needed && *offered == Some(false)) {
+        match needs.iter().find(|(_, needed, offered)| *needed && !offered) {
             None => Ok(()),
             Some((limit, ..)) => Err(error!(
                 Unsupported,
-                "the engine at {} cannot enforce a {limit} limit", self.host
+                "a {limit} limit cannot be enforced by the engine at {}", self.engine.endpoint
             )
             .help("run it as root, or on cgroup v2 with that controller delegated to it")),
         }
@@ -124,14 +143,18 @@ impl Api {
 
     /// Whether a remote engine can emulate is not ours to see, so only a local one is refused.
     fn require_platform(&self, platform: &Platform) -> Result<()> {
-        let native = self.info.architecture.as_deref().unwrap_or_default();
-        let is_native = |arch: Arch| [arch.machine(), arch.name()].contains(&native);
-        let is_local = cfg!(target_os = "linux") && self.host.starts_with("unix://");
-        if platform.arch().is_some_and(is_native) || !is_local {
+        let is_local = cfg!(target_os = "linux") && self.engine.endpoint.socket().is_some();
+        if platform.arch() == self.arch().ok() || !is_local {
             return Ok(());
         }
         super::emulation::require_platform(platform)
     }
+}
+
+const START_PODMAN: &str = "install Podman, and keep `podman system service --time 0` running";
+
+fn podman_is_absent(endpoint: &Endpoint) -> Error {
+    error!(MissingProgram, "Podman's service is not running at {endpoint}").help(START_PODMAN)
 }
 
 struct Loaded {

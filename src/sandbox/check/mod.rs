@@ -78,7 +78,7 @@ pub fn check(image: &Image, runner: &Runner, keep: Keep) -> Result<Report> {
         Err(fault) if fault.kind() != ErrorKind::Platform => return Err(fault),
         launcher => launcher,
     };
-    let sandboxed = SandboxedChecks { config: &fitted.config, spec: &label.spec, launcher };
+    let sandboxed = SandboxedChecks { config: &fitted.config, spec: &label.spec, runner, launcher };
 
     let mut results = vec![
         Finding::of_fit("architecture", stack.architecture()?),

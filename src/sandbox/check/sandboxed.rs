@@ -8,7 +8,8 @@ use crate::oci::image::Config;
 use crate::oci::layer::Merged;
 use crate::recipe::Check;
 use crate::sandbox::backend::Launcher;
-use crate::sandbox::run::{Job, Outcome};
+use crate::sandbox::run::Outcome;
+use crate::sandbox::runner::Runner;
 use crate::sandbox::spec::Process;
 use crate::support::error::{ErrorKind, Result};
 use crate::support::path::ImagePath;
@@ -27,6 +28,7 @@ const QUOTED_CHARACTERS: usize = 200;
 pub struct SandboxedChecks<'a> {
     pub config: &'a Config,
     pub spec: &'a Spec,
+    pub runner: &'a Runner,
     /// Or why this machine cannot run the image.
     pub launcher: Result<Box<dyn Launcher>>,
 }
@@ -81,8 +83,8 @@ impl SandboxedChecks<'_> {
         arguments: Vec<String>,
         seconds: u64,
     ) -> Result<Outcome> {
-        let timeout = Some(Duration::from_secs(seconds));
-        let mut job = Job { timeout, max_output: Some(MAX_OUTPUT), ..Job::default() };
+        let mut job = self.runner.job(Duration::from_secs(seconds));
+        job.max_output = Some(MAX_OUTPUT);
         job.spec.process = Process::in_image(self.config, arguments);
 
         let outcome = job.run(launcher)?;

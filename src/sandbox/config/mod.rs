@@ -38,7 +38,7 @@ pub struct SandboxConfig {
 impl SandboxConfig {
     pub fn read(file: &Path) -> Result<Self> {
         let bytes = fs_err::read(file)?;
-        let parsed = text::decode(&bytes).and_then(|text| Self::parse(&text, file));
+        let parsed = decode(&bytes).and_then(|text| Self::parse(&text, file));
         let in_file = |fault: Error| fault.detail("file", file.display().to_string());
         parsed
             .map_err(|fault| in_file(fault).with_kind(ErrorKind::Config))
@@ -176,6 +176,15 @@ fn fault_at(line: usize, problem: impl std::fmt::Display) -> Error {
     error!(Config, "line {line}: {problem}").detail("line", line)
 }
 
+/// XML's rule: without a byte order mark, the first `<` says which UTF-16 it is.
+fn decode(bytes: &[u8]) -> Result<String> {
+    match bytes {
+        [b'<', 0, ..] => text::decode_as(encoding_rs::UTF_16LE, bytes),
+        [0, b'<', ..] => text::decode_as(encoding_rs::UTF_16BE, bytes),
+        _ => text::decode(bytes),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -205,7 +214,7 @@ mod tests {
             PLAIN.replace("<memory_mb>", "<dependencies/><memory_mb>").into(),
         ];
 
-        let read = |bytes: &[u8]| SandboxConfig::parse(&text::decode(bytes)?, Path::new(""));
+        let read = |bytes: &[u8]| SandboxConfig::parse(&decode(bytes)?, Path::new(""));
         let expected = SandboxConfig {
             template: "base".into(),
             timeout: Duration::from_secs(600),

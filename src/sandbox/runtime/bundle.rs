@@ -4,20 +4,22 @@ use std::ffi::OsStr;
 use std::fs::Permissions;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rustix::process::{getegid, geteuid};
 use serde_json::{Value, json};
 
 use super::account::Account;
 use super::{Runtime, seccomp};
-use crate::sandbox::slot::Slot;
+use crate::sandbox::directory::SandboxDirectory;
 use crate::sandbox::spec::{HOSTNAME, Limits, Network, OUTPUT_DIRECTORY, Process, Spec};
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
 
-/// The slot's directory for all that the sandbox writes.
+/// The overlay's directories: for all that the sandbox writes, for its own use, and its mount.
 pub const UPPER: &str = "upper";
+pub const WORK: &str = "work";
+pub const ROOT: &str = "rootfs";
 
 const MASKED: [&str; 10] = [
     "/proc/acpi",
@@ -36,7 +38,7 @@ const READ_ONLY: [&str; 5] =
 
 pub struct Bundle<'a> {
     pub runtime: &'a Runtime,
-    pub slot: &'a Slot,
+    pub directory: &'a SandboxDirectory,
     /// The unpacked image.
     pub lower: &'a Path,
     pub limits: &'a Limits,
@@ -44,7 +46,7 @@ pub struct Bundle<'a> {
 
 impl Bundle<'_> {
     pub fn write(&self, spec: &Spec) -> Result<()> {
-        self.lay_out(spec)?;
+        self.write_files(spec)?;
 
         let mut process = self.process(&spec.process)?;
         process["terminal"] = spec.terminal.into();
@@ -53,12 +55,12 @@ impl Bundle<'_> {
         let config = json!({
             "ociVersion": "1.0.2",
             "hostname": HOSTNAME,
-            "root": {"path": "rootfs"},
+            "root": {"path": ROOT},
             "process": process,
             "mounts": self.mounts(spec),
             "linux": self.linux(spec),
         });
-        Ok(fs_err::write(self.slot.join("config.json"), config.to_string())?)
+        Ok(fs_err::write(self.directory.join("config.json"), config.to_string())?)
     }
 
     /// The runtime's description of a process, for the first one and for those that join it.
@@ -78,7 +80,7 @@ impl Bundle<'_> {
         let limit = |name: &str, most: u64| json!({"type": name, "soft": most, "hard": most});
         let mut rlimits = vec![limit("RLIMIT_CORE", 0)];
         if !self.runtime.controls("pids") {
-            rlimits.push(limit("RLIMIT_NPROC", self.limits.pids));
+            rlimits.extend(self.limits.pids.map(|most| limit("RLIMIT_NPROC", most)));
         }
 
         Ok(json!({
@@ -92,10 +94,10 @@ impl Bundle<'_> {
         }))
     }
 
-    fn lay_out(&self, spec: &Spec) -> Result<()> {
-        let upper = self.slot.join(UPPER);
-        for directory in [&upper, &self.slot.join("work"), &self.slot.join("rootfs")] {
-            make_directory(directory, 0o755)?;
+    fn write_files(&self, spec: &Spec) -> Result<()> {
+        let upper = self.directory.join(UPPER);
+        for name in [UPPER, WORK, ROOT] {
+            make_directory(&self.directory.join(name), 0o755)?;
         }
 
         let in_upper = |path: &ImagePath| upper.join(OsStr::from_bytes(path.relative()));
@@ -114,18 +116,17 @@ impl Bundle<'_> {
             _ => String::new(),
         };
         let hosts = format!("127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n{host_names}");
-        write_readable(&self.slot.join("hosts"), hosts.as_bytes())
+        write_readable(&self.directory.join("hosts"), hosts.as_bytes())
     }
 
     fn mounts(&self, spec: &Spec) -> Vec<Value> {
         let shares_network = spec.network == Network::Host;
         let mut mounts = vec![
-            self.overlay(),
             mount("/proc", "proc", "nosuid,noexec,nodev"),
             mount("/dev", "tmpfs", "nosuid,strictatime,mode=755,size=65536k"),
             mount("/dev/pts", "devpts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620"),
             mount("/dev/shm", "tmpfs", "nosuid,nodev,mode=1777,size=262144k"),
-            bind(&self.slot.join("hosts"), "/etc/hosts", false),
+            bind(&self.directory.join("hosts"), "/etc/hosts", false),
         ];
 
         // Only the owner of a network namespace may mount sysfs.
@@ -140,22 +141,6 @@ impl Bundle<'_> {
         let wanted = spec.mounts.iter();
         mounts.extend(wanted.map(|one| bind(&one.source, &one.target.to_string(), one.writable)));
         mounts
-    }
-
-    /// `volatile` spares the host a sync of its whole disk whenever a sandbox ends.
-    fn overlay(&self) -> Value {
-        let option = |name: &str, path: PathBuf| {
-            let path = path.to_string_lossy().replace('\\', r"\\");
-            format!("{name}={}", path.replace(',', r"\,").replace(':', r"\:"))
-        };
-        let mut options = vec![
-            option("lowerdir", self.lower.to_owned()),
-            option("upperdir", self.slot.join(UPPER)),
-            option("workdir", self.slot.join("work")),
-            "volatile".to_owned(),
-        ];
-        options.push(if self.runtime.rootless { "userxattr" } else { "metacopy=off" }.to_owned());
-        json!({"destination": "/", "type": "overlay", "source": "overlay", "options": options})
     }
 
     fn linux(&self, spec: &Spec) -> Value {
@@ -175,7 +160,7 @@ impl Bundle<'_> {
             linux["gidMappings"] = as_root(getegid().as_raw());
         }
         if let Some(cgroups) = &self.runtime.cgroups {
-            linux["cgroupsPath"] = cgroups.path_for(&self.slot.name).to_string_lossy().into();
+            linux["cgroupsPath"] = cgroups.path_for(&self.directory.name).to_string_lossy().into();
             linux["resources"] = self.resources(cgroups.can_limit_swap());
         }
         linux
@@ -186,8 +171,8 @@ impl Bundle<'_> {
         if !self.runtime.rootless {
             resources["devices"] = json!([{"allow": false, "access": "rwm"}]);
         }
-        if self.runtime.controls("pids") {
-            resources["pids"] = json!({"limit": self.limits.pids});
+        if let Some(most) = self.limits.pids.filter(|_| self.runtime.controls("pids")) {
+            resources["pids"] = json!({"limit": most});
         }
         if let Some(bytes) = self.limits.memory_bytes() {
             resources["memory"] = match can_limit_swap {

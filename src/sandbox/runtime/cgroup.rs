@@ -9,7 +9,10 @@ use crate::sandbox::backend::Usage;
 
 const MOUNT: &str = "/sys/fs/cgroup";
 
-#[derive(Clone)]
+/// Where a hybrid host has version 2, beside the hierarchies of version 1.
+pub const UNIFIED: &str = "/sys/fs/cgroup/unified";
+
+#[derive(Clone, Hash)]
 pub enum Cgroups {
     /// A hierarchy for each controller. `membership` is our `/proc/self/cgroup`.
     V1 { membership: String },
@@ -21,7 +24,7 @@ impl Cgroups {
     /// `None` if this user cannot make cgroups.
     pub fn find() -> Option<Self> {
         let membership = fs::read_to_string("/proc/self/cgroup").ok()?;
-        if !Path::new(MOUNT).join("cgroup.controllers").exists() {
+        if !is_version_2() {
             return is_writable(&Path::new(MOUNT).join("pids")).then_some(Self::V1 { membership });
         }
 
@@ -96,6 +99,10 @@ impl Cgroups {
             Self::V2 { parent, .. } => vec![Path::new(MOUNT).join(parent).join(name)],
         }
     }
+}
+
+pub fn is_version_2() -> bool {
+    Path::new(MOUNT).join("cgroup.controllers").exists()
 }
 
 /// Our cgroup for `controller`, without its first slash. The v2 hierarchy's name is empty.

@@ -1,26 +1,27 @@
-//! Sandboxes made by `runc` or `crun`.
-//!
-//! The runtime mounts the overlay itself, in the container's own mount namespace. So the host never
-//! has a mount to clean up, and the same bundle works without root.
+//! Sandboxes made by `runc` or `crun`, on an overlay of the unpacked image.
 
 mod account;
 mod bundle;
 mod cgroup;
 mod container;
-mod host;
 mod process;
+mod root;
 mod rootfs;
 mod seccomp;
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 pub use container::delete;
 
 use super::backend::{Keep, Launcher, Running, Sandbox};
-use super::spec::{Limits, Network, Spec};
+use super::spec::{Limits, Spec};
 use crate::oci::image::Image;
+use crate::support::digest::Digest;
 use crate::support::error::{Result, error};
-use crate::support::store::Store;
+use crate::support::program;
+use crate::support::store::{Stamp, Store};
 use cgroup::Cgroups;
 use container::Container;
 use rootfs::Rootfs;
@@ -30,23 +31,37 @@ pub struct Runtime {
     pub name: &'static str,
     /// The sandbox's root is then the user who runs us, and it has no other account.
     pub rootless: bool,
+    pub cgroups: Option<Cgroups>,
     program: PathBuf,
-    cgroups: Option<Cgroups>,
 }
 
 impl Runtime {
-    /// Fails unless the runtime is installed, can work on this host and can enforce `limits`.
-    pub fn find(name: &'static str, limits: &Limits, network: Network) -> Result<Self> {
-        let program = host::find_program(name)?;
-        let rootless = host::must_be_rootless()?;
-        let runtime = Self { name, rootless, program, cgroups: Cgroups::find() };
-
-        if network == Network::Bridge {
-            return Err(error!(Unsupported, "{name} cannot set up a bridge network")
-                .help("use --network host, or Docker or Podman"));
+    pub fn find(name: &'static str, search_path: &[PathBuf]) -> Result<Self> {
+        if !cfg!(target_os = "linux") {
+            return Err(error!(MissingProgram, "{name} works on Linux only").help("use Docker"));
         }
-        runtime.require_controllers(limits)?;
-        Ok(runtime)
+        // Debian's runc would displace the containerd.io of Docker's own packages.
+        let supply =
+            format!("run `sudo apt install {name} --no-remove` or `sudo dnf install {name}`");
+        let missing = || program::start_failure(name, &io::ErrorKind::NotFound.into(), &supply);
+        let found = search_path.iter().map(|bin| bin.join(name)).find(|path| path.is_file());
+        let program = std::path::absolute(found.ok_or_else(missing)?)?;
+
+        let rootless = !rustix::process::geteuid().is_root();
+        Ok(Self { name, rootless, program, cgroups: Cgroups::find() })
+    }
+
+    pub fn describe(&self) -> String {
+        let said = program::output(Command::new(&self.program).arg("--version"), "");
+        let version = said.as_deref().unwrap_or_default().split_whitespace().nth(2);
+        format!("{} at {}", version.unwrap_or("installed"), self.program.display())
+    }
+
+    pub fn fingerprint(&self) -> Digest {
+        let stamp = self.program.metadata().ok().map(|file| Stamp::of(&file));
+        let namespaces =
+            ["user", "mnt"].map(|kind| std::fs::read_link(format!("/proc/self/ns/{kind}")).ok());
+        Digest::of_hash(&(&self.program, stamp, self.rootless, &self.cgroups, namespaces))
     }
 
     pub fn prepare(&self, image: &Image, keep: Keep, store: &Store) -> Result<Box<dyn Launcher>> {
@@ -55,16 +70,21 @@ impl Runtime {
         Ok(Box::new(Unpacked { runtime: self.clone(), rootfs, store: store.clone() }))
     }
 
+    /// crun refuses a hybrid host whose version 2 has controllers. Ours are all in version 1.
+    fn unwanted_hierarchy(&self) -> Option<&'static Path> {
+        Some(Path::new(cgroup::UNIFIED)).filter(|path| self.name == "crun" && path.exists())
+    }
+
     fn controls(&self, controller: &str) -> bool {
         self.cgroups.as_ref().is_some_and(|cgroups| cgroups.controls(controller))
     }
 
-    fn require_controllers(&self, limits: &Limits) -> Result<()> {
+    pub fn require_controllers(&self, limits: &Limits) -> Result<()> {
         // `RLIMIT_NPROC` can stand in for the controller, but the kernel exempts the host's root.
         let needs = [
             ("memory", "memory", limits.memory_mb.is_some()),
             ("cpu", "CPU", limits.cpus.is_some()),
-            ("pids", "process", rustix::process::geteuid().is_root()),
+            ("pids", "process", limits.pids.is_some() && !self.rootless),
         ];
         match needs.iter().find(|(controller, _, needed)| *needed && !self.controls(controller)) {
             None => Ok(()),
@@ -74,10 +94,13 @@ impl Runtime {
                  the {controller} controller"
             )
             .detail("controller", controller)
-            .help(
-                "on cgroup v2, start ohpack with `systemd-run --user --scope`; \
-                 or run it as root, or use Docker or Podman",
-            )),
+            .help(match (self.rootless, cgroup::is_version_2()) {
+                (true, true) => "run `systemd-run --user --scope -p Delegate=yes ohpack …`",
+                (true, false) => "run `sudo ohpack …`: only root can use cgroups of version 1",
+                (false, _) => {
+                    "boot with that controller; in a container, start that with --privileged"
+                }
+            })),
         }
     }
 }

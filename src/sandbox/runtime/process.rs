@@ -9,8 +9,10 @@ use std::thread;
 
 use serde::Deserialize;
 
+use super::root;
 use crate::sandbox::backend::{self, Event, Running, Stream};
-use crate::support::error::{Error, Result};
+use crate::support::error::Result;
+use crate::support::program;
 
 /// Enough of stderr to hold a runtime's complaint.
 const HEAD: usize = 1024;
@@ -22,7 +24,7 @@ pub fn spawn(mut command: Command, notes: PathBuf, terminal: bool) -> Result<Run
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.process_group(0);
     }
-    let mut child = command.spawn()?;
+    let mut child = program::logged(&mut command).spawn().map_err(root::explain)?;
 
     let stdin: Box<dyn io::Write + Send> = match child.stdin.take() {
         Some(pipe) => Box::new(pipe),
@@ -50,7 +52,7 @@ fn attend(mut child: Child, log: &Path, sender: &SyncSender<Event>) -> Result<i3
         1 | 255 => logged_error(log).or_else(|| backend::exec_failure(status, &stderr_head)),
         _ => None,
     };
-    complaint.map_or(Ok(status), |complaint| Err(start_failure(&complaint)))
+    complaint.map_or(Ok(status), |complaint| Err(backend::start_failure(&complaint)))
 }
 
 /// Reads to the end even if nobody listens, or the runtime could never exit. Returns the head.
@@ -79,15 +81,4 @@ fn logged_error(log: &Path) -> Option<String> {
     let log = std::fs::read_to_string(log).ok()?;
     let mut lines = log.lines().filter_map(|line| serde_json::from_str::<Line>(line).ok());
     lines.rfind(|line| line.level == "error").map(|line| line.msg)
-}
-
-fn start_failure(complaint: &str) -> Error {
-    let failure = backend::start_failure(complaint);
-    if !complaint.contains("overlay") {
-        return failure;
-    }
-    failure.help(
-        "overlayfs needs Linux 5.11, and a cache on a local disk that is not itself an overlay: \
-         set OHPACK_CACHE_DIR, or use --engine docker",
-    )
 }

@@ -37,7 +37,7 @@ pub use repo::{GitHost, PUBLIC_HOST};
 pub use reset::{RemoteRef, Scope};
 pub use token::{Auth, AuthSource, TOKEN_VARIABLES};
 
-use crate::oci::engine::Engine;
+use crate::oci::engine::{Engine, EngineSettings};
 use crate::support::error::{Context, Result, error};
 use names::label;
 use signals::Signals;
@@ -67,9 +67,9 @@ pub struct Summary {
 }
 
 impl Workspaces {
-    pub fn connect(prefix: Prefix) -> Result<Self> {
+    pub fn connect(prefix: Prefix, engines: &EngineSettings) -> Result<Self> {
         let signals = Signals::listen()?;
-        Ok(Self { engine: Engine::connect()?, prefix, signals })
+        Ok(Self { engine: Engine::docker(engines)?, prefix, signals })
     }
 
     /// Sorted by name, stopped ones too.

@@ -68,9 +68,9 @@ fn mirror_for(name: &str, settings: &AptSettings, host: &Host) -> Result<String,
 mod tests {
     use super::*;
 
-    /// One of `tests/hosts`. These tests need apt, which reads the sources.
+    /// One of `tests/apt-hosts`. These tests need apt, which reads the sources.
     fn host(name: &str) -> Option<Host> {
-        let root = format!("{}/tests/hosts/{name}", env!("CARGO_MANIFEST_DIR")).into();
+        let root = format!("{}/tests/apt-hosts/{name}", env!("CARGO_MANIFEST_DIR")).into();
         Readiness::of_program("apt", "apt-get", "").fix.is_none().then_some(Host { root })
     }
 

@@ -26,6 +26,20 @@ fn build(lab: &Lab, recipe: &str, flags: &str) -> Ran {
     lab.ohpack(&format!("build -o oci:image:built {flags}"))
 }
 
+pub fn recorded_checks_run(lab: &Lab) {
+    let (base, note) = (Base::Musl.reference(), "[[files]]\ntext = ''\nto = '/openhands/note'");
+    lab.write("checked.toml", format!("schema = 1\nbase = '{base}'\n{PASSING}{FAILING}{note}\n"));
+    lab.ohpack("build checked.toml -o oci:checked").ok();
+
+    let ran = lab.ohpack("check oci:checked --json");
+    let report: Value = serde_json::from_str(&ran.exits(1).stdout).unwrap();
+    assert_eq!(report["engine"], lab.engine);
+    assert_eq!(
+        [&report["results"][5]["status"], &report["results"][6]["status"]],
+        ["pass", "fail"]
+    );
+}
+
 fn command(name: &str) -> String {
     format!("[[files]]\ntext = ''\nmode = 0o755\nto = '/openhands/bin/{name}'\n")
 }

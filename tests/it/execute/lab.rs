@@ -1,31 +1,39 @@
 //! A test case that is tied to one engine, and can see what sandboxes leave behind.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::ops::Deref;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use crate::harness::bases::Base;
 use crate::harness::waiting::eventually;
-use crate::harness::{Case, OHPACK, Ran, run};
+use crate::harness::{Case, OHPACK, Ran, project, run};
 
-/// Podman's own limits are higher than a machine may be able to grant.
-const PODMAN_SETTINGS: &str = r#"
-[containers]
-default_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]
-[engine]
-lock_type = "file"
-"#;
+/// Nobody's, so that no other process counts towards a user's limits.
+static NEXT_USER: AtomicU32 = AtomicU32::new(64_123);
 
 pub struct Lab {
     pub case: Case,
     pub engine: &'static str,
     /// `None` leaves the engine's address to the environment.
-    host: Option<String>,
-    service: Option<Background>,
+    pub host: Option<String>,
+    /// `None` for whoever runs the tests.
+    pub user: Option<User>,
+    pub limits_processes: bool,
+    pub service: Option<Background>,
+}
+
+pub struct User {
+    id: u32,
+    pub group: Option<u32>,
+    /// The name of a cgroup that the user is given.
+    cgroup: Option<String>,
 }
 
 impl Lab {
@@ -35,37 +43,64 @@ impl Lab {
 
     pub fn runc_in(case: Case) -> Self {
         let host = Some(format!("unix://{}", case.path("no-engine.sock").display()));
-        Self { case, engine: "runc", host, service: None }
+        Self { case, engine: "runc", host, user: None, limits_processes: true, service: None }
     }
 
-    pub fn docker() -> Self {
-        Self { case: Case::new(), engine: "docker", host: None, service: None }
+    /// Runs its programs as an ordinary user, whose home is the case's directory.
+    pub fn with_user(mut self) -> Self {
+        let id = NEXT_USER.fetch_add(1, Ordering::Relaxed);
+        self.user = Some(User { id, group: None, cgroup: None });
+        self
     }
 
-    /// With a service, a socket and storage of its own.
-    pub fn podman() -> Self {
-        let case = Case::new();
-        let socket = case.path("podman.sock");
-        let host = format!("unix://{}", socket.display());
+    /// As [`with_user`](Self::with_user), with a cgroup where the host has version 2.
+    pub fn with_user_and_cgroup(self) -> Self {
+        let mut lab = self.with_user();
+        let name = Path::new("/sys/fs/cgroup/cgroup.controllers").exists().then(|| lab.mark());
+        lab.user.as_mut().unwrap().cgroup = name;
+        lab
+    }
 
-        let mut podman = case.command("podman");
-        podman.env("CONTAINERS_CONF", case.write("containers.conf", PODMAN_SETTINGS));
-        for flag in ["root", "runroot", "tmpdir", "network-config-dir"] {
-            podman.arg(format!("--{flag}")).arg(case.path(flag));
+    /// Puts today's version of each program first on `PATH`.
+    pub fn with_current(self, programs: &[&str]) -> Self {
+        fs::create_dir_all(self.path("bin")).unwrap();
+        for program in programs {
+            std::os::unix::fs::symlink(current(program), self.path("bin").join(program)).unwrap();
         }
-        podman.args(["--storage-driver=vfs", "--runtime=runc", "--cgroup-manager=cgroupfs"]);
-        podman.args(["--events-backend=file", "system", "service", "--time=0", &host]);
-        let service = Background(podman.stderr(Stdio::null()).spawn().unwrap());
-
-        eventually("Podman listens", || socket.exists());
-        Self { case, engine: "podman", host: Some(host), service: Some(service) }
+        self
     }
 
-    pub fn program(&self, program: &str) -> Command {
-        let mut command = self.case.command(program);
-        command.env("OHPACK_ENGINE", self.engine).env_remove("CONTAINER_HOST");
+    pub fn can_limit_memory(&self) -> bool {
+        self.user.as_ref().is_none_or(|user| user.cgroup.is_some() || user.group.is_some())
+    }
+
+    pub fn has_other_users(&self) -> bool {
+        self.user.is_none() || !["runc", "crun"].contains(&self.engine)
+    }
+
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = match &self.user {
+            None => self.case.command(program),
+            Some(User { id, group, cgroup }) => {
+                let mut command = self.case.command("/bin/bash");
+                command.arg(project("tests/hosts/as-user.sh")).arg(self.path(".")).arg(program);
+                command.env("USER_ID", id.to_string());
+                command.envs(group.map(|gid| ("USER_GROUPS", gid.to_string())));
+                command.envs(cgroup.iter().map(|name| ("DELEGATE", name)));
+                command
+            }
+        };
+        let path = format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap());
+        command.env("PATH", path).env("OHPACK", OHPACK).env("OHPACK_ENGINE", self.engine);
+        command.env_remove("CONTAINER_HOST");
+        command.envs((!self.limits_processes).then_some(("OHPACK_PIDS", "unlimited")));
         command.envs(self.host.iter().map(|host| ("DOCKER_HOST", host)));
         command
+    }
+
+    /// A script of the lab's user, for its engine, that stops at its first failure.
+    pub fn user_sh(&self, script: &str) -> Ran {
+        run(self.program("bash").args(["-euo", "pipefail", "-c", script]))
     }
 
     /// `IMAGE` among the arguments stands for the busybox base.
@@ -135,8 +170,21 @@ impl Deref for Lab {
 impl Drop for Lab {
     /// The service must stop before its storage is removed.
     fn drop(&mut self) {
-        self.service = None;
+        if let Some(mut service) = self.service.take().filter(|_| self.engine == "docker") {
+            service.end_with(Signal::KILL);
+        }
+        // Podman without root leaves a process that holds its namespaces.
+        for file in ["tmpdir/pause.pid", "run/libpod/tmp/pause.pid"].map(|name| self.path(name)) {
+            let pid =
+                fs::read_to_string(file).ok().and_then(|text| Pid::from_raw(text.parse().ok()?));
+            pid.map(|pid| kill_process(pid, Signal::KILL));
+        }
     }
+}
+
+/// Where `scripts/setup.sh` puts today's version of a program.
+pub fn current(program: &str) -> PathBuf {
+    project("target/tools/current/bin").join(program)
 }
 
 /// Asked to end when it is dropped.

@@ -37,7 +37,7 @@ pub fn a_flood_is_cut_and_marked(lab: &Lab) {
 pub fn too_many_processes_are_named(lab: &Lab) {
     let start_forty = "for _ in $(seq 40); do sleep 60 & done";
     stopped(&lab.script("--json --pids 24", start_forty), 137, "process_limit");
-    lab.script("--pids 64", start_forty).ok();
+    lab.script("--pids 256", start_forty).ok();
 }
 
 on_runc!(

@@ -40,14 +40,14 @@ pub fn a_program_that_cannot_start_is_named(lab: &Lab) {
     assert!(outcome["error"]["message"].as_str().unwrap().contains("no-such-program"));
     assert_eq!(outcome["exit_code"], json!(null));
 
-    stopped(&lab.script("--json --user stranger", "true"), 127, "start_failed");
     stopped(&lab.script("--json", "exit 127"), 127, "program_failed");
 }
 
 pub fn only_regular_files_come_out(lab: &Lab) {
     let script =
         "cd /output; mkdir a; echo deep >a/b; chmod 4755 a/b; ln -s /etc/passwd link; mkfifo pipe";
-    let outcome = lab.script("--json --output out --user nobody", script).json();
+    let user = if lab.has_other_users() { "--user nobody" } else { "" };
+    let outcome = lab.script(&format!("--json --output out {user}"), script).json();
 
     assert_eq!(outcome["files"], json!([{"path": "a/b", "size": 5}]));
     assert_eq!(lab.read("out/a/b"), "deep\n");
@@ -69,6 +69,8 @@ pub fn flags_set_the_user_directory_and_variables(lab: &Lab) {
         .env("UNSHARED", "1");
     assert_eq!(run(&mut command).ok(), "65534\n/tmp\nb c|1|\n");
 
+    stopped(&lab.script("--json --user stranger", "true"), 127, "start_failed");
+
     let chown = "touch /x && chown 5 /x";
     lab.script("", chown).exits(1);
     lab.script("--cap-add CHOWN", chown).ok();
@@ -84,7 +86,7 @@ pub fn a_terminal_is_given_on_request(lab: &Lab) {
 }
 
 pub fn mounts_are_read_only_unless_asked(lab: &Lab) {
-    lab.write("shared/given", "from the host\n");
+    lab.user_sh("mkdir -m 777 shared; echo from the host >shared/given").ok();
     assert_eq!(lab.script("-v shared:/data", "cat /data/given").ok(), "from the host\n");
 
     lab.script("-v shared:/data", "touch /data/new").fails_with(&["Read-only"]);
@@ -129,9 +131,25 @@ fn the_hosts_loopback_is_reached_only_with_its_network() {
 }
 
 #[test]
-fn a_sandbox_cannot_make_a_user_namespace() {
+fn a_system_call_that_is_not_listed_is_refused() {
     require!("runc", "umoci", "musl-gcc");
-    Lab::runc().script("", "unshare -U true").fails_with(&["not permitted"]);
+    let lab = Lab::runc();
+    // The kernel itself would refuse none of the last four with EPERM, which is 1.
+    let calls = r#"
+        #include <errno.h>
+        #include <stdio.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        #define TRY(...) printf("%d ", syscall(__VA_ARGS__) < 0 ? errno : 0)
+        int main(void) {
+            int policy;
+            TRY(SYS_getpid), TRY(SYS_socket, 2, 1, 0), TRY(SYS_clone3, 0, 0);
+            TRY(SYS_kcmp, 1, 1, 1, 0, 0), TRY(SYS_get_mempolicy, &policy, 0, 0, 0, 0);
+            TRY(SYS_socket, 38, 5, 0), TRY(SYS_unshare, 0x10000000);
+        }"#;
+    lab.write("calls.c", calls);
+    lab.sh("mkdir root; musl-gcc -static calls.c -o root/calls").ok();
+    assert_eq!(lab.ohpack("run rootfs:root -- /calls").ok(), "0 0 38 1 1 1 1 ");
 }
 
 #[test]
@@ -168,12 +186,4 @@ fn a_cache_may_have_any_name() {
     let mut lab = Lab::runc();
     lab.case.cache = lab.path("a, b:c");
     assert_eq!(lab.script("", "echo fine").ok(), "fine\n");
-}
-
-#[test]
-fn without_an_engine_the_error_says_what_to_install() {
-    let lab = Lab::runc();
-    let mut command = lab.command("run scratch --engine auto -- true");
-    run(command.env("PATH", lab.path("empty")))
-        .fails_with(&["runc is not installed", "apt install runc"]);
 }

@@ -29,7 +29,8 @@ pub struct Reply {
 
 impl<'a> Server<'a> {
     pub fn start(lab: &'a Lab, flags: &str) -> Self {
-        let mut command = lab.command(&format!("-q serve --port 0 {flags}"));
+        let memory = if lab.can_limit_memory() { "" } else { "--memory 0" };
+        let mut command = lab.command(&format!("-q serve --port 0 {memory} {flags}"));
         let mut child = command.env("E2B_API_KEY", API_KEY).stdout(Stdio::piped()).spawn().unwrap();
         let line = first_line(&mut child);
         let url = line.trim().strip_prefix("export E2B_API_URL=").expect("an address").to_owned();
@@ -40,7 +41,7 @@ impl<'a> Server<'a> {
     /// Runs tests from `sdk/`, named as `unittest` takes them.
     #[track_caller]
     pub fn passes(&self, tests: &str) {
-        let mut python = self.lab.program("python3");
+        let mut python = self.lab.case.command("python3");
         let modules = [sdk(), project("tests/it/execute/sdk")];
         python.env("PYTHONPATH", std::env::join_paths(modules).unwrap());
         python.envs([("E2B_API_URL", &self.url), ("E2B_SANDBOX_URL", &self.url)]);

@@ -7,15 +7,7 @@ use crate::harness::project;
 use rules::{Files, violations};
 
 /// Known, and yet to be fixed.
-const EXCEPTIONS: &[&str] = &[
-    "bundle has a circle: closure, doubts, packages",
-    "oci/transport has a circle: archive, docker_archive",
-    "sandbox/runner.rs uses clap",
-    "sandbox/runtime/host.rs reads the environment",
-    "sandbox/spec.rs uses clap",
-    "source/apt has a circle: archive, host",
-    "support/variables.rs reads the environment",
-];
+const EXCEPTIONS: &[&str] = &["bundle has a circle: closure, doubts, packages"];
 
 #[test]
 fn the_source_keeps_to_the_rules() {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use ureq::http::Method;
@@ -14,6 +14,7 @@ use url::{Host, Url};
 use super::RegistryOptions;
 use super::message::{Reply, Request};
 use super::retry::{Attempt, Fault};
+use crate::oci::crypto;
 use crate::support::error::{Error, Result, error};
 use crate::support::workers::lock;
 
@@ -125,13 +126,8 @@ impl Network {
         }
 
         let roots = if route == Route::Plain { Vec::new() } else { self.roots()? };
-        #[allow(
-            deprecated,
-            reason = "the other provider is a large C build, hard to cross-compile"
-        )]
-        let provider = rustls::crypto::ring::default_provider();
         let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(provider))
+            .unversioned_rustls_crypto_provider(crypto::provider())
             .root_certs(RootCerts::from(roots))
             .disable_verification(self.insecure);
         let config = Agent::config_builder()

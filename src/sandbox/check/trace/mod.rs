@@ -52,8 +52,8 @@ pub fn trace(image: &Image, runner: &Runner, builder: &Builder) -> Result<Vec<Ac
     let mut accesses = Vec::new();
     for check in &label.spec.checks {
         let command = tracer.spec.image.entrypoint.iter().flatten().chain(&check.run);
-        let timeout = Some(Duration::from_secs(seconds_for(check)));
-        let mut job = Job { timeout, max_output: Some(MAX_OUTPUT), ..Job::default() };
+        let timeout = Duration::from_secs(seconds_for(check));
+        let mut job = Job { max_output: Some(MAX_OUTPUT), ..runner.job(timeout) };
         job.spec.process = Process::in_image(&image.config, command.cloned().collect());
         accesses.extend(classifier.accesses(&calls_of(job, &*launcher, runner)?));
     }

@@ -1,7 +1,7 @@
 //! A sandbox's directory on the host, locked for as long as its owner lives.
 //!
 //! It names what holds the container before the container exists, so whoever finds it unlocked can
-//! remove both. Slots are not part of what `cache prune` removes, since that would lose them.
+//! remove both. These are not part of what `cache prune` removes, since that would lose them.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -11,13 +11,14 @@ use std::sync::Once;
 
 use serde::{Deserialize, Serialize};
 
+use crate::oci::engine::Endpoint;
 use crate::support::error::{Context, Result};
 use crate::support::progress;
 use crate::support::store::Store;
 use crate::support::text::random_hex;
 
-/// The name ends in the version of what a slot holds.
-const SLOTS: &str = "sandboxes-1";
+/// The name ends in the version of what each holds.
+const SANDBOXES: &str = "sandboxes-1";
 const HOLDER: &str = "holder.json";
 
 #[derive(Serialize, Deserialize)]
@@ -25,11 +26,12 @@ const HOLDER: &str = "holder.json";
 pub enum Holder {
     /// The path of an OCI runtime.
     Runtime(PathBuf),
-    /// The address of an engine.
+    /// The address of an engine, as earlier releases wrote it.
     Engine(String),
+    Endpoint(Endpoint),
 }
 
-pub struct Slot {
+pub struct SandboxDirectory {
     /// Also the name of the container and of its cgroup.
     pub name: String,
     pub path: PathBuf,
@@ -37,17 +39,17 @@ pub struct Slot {
     _lock: File,
 }
 
-impl Slot {
+impl SandboxDirectory {
     pub fn claim(store: &Store, holder: &Holder) -> Result<Self> {
-        let slots = store.directory(SLOTS)?;
+        let all = store.directory(SANDBOXES)?;
         loop {
-            let path = slots.join(format!("ohpack-{}", random_hex::<8>()?));
+            let path = all.join(format!("ohpack-{}", random_hex::<8>()?));
             fs::DirBuilder::new().mode(0o700).create(&path).context(|| path.display())?;
             match Self::lock(path) {
-                Ok(slot) => {
+                Ok(claimed) => {
                     let record = serde_json::to_vec(holder).map_err(io::Error::from)?;
-                    fs_err::write(slot.path.join(HOLDER), record)?;
-                    return Ok(slot);
+                    fs_err::write(claimed.path.join(HOLDER), record)?;
+                    return Ok(claimed);
                 }
                 Err(fault) if lost_to_a_sweep(&fault) => {}
                 Err(fault) => return Err(fault.into()),
@@ -55,9 +57,9 @@ impl Slot {
         }
     }
 
-    /// The slots whose owners have died.
+    /// Those whose owners have died.
     pub fn abandoned(store: &Store) -> Result<impl Iterator<Item = Self> + use<>> {
-        let entries = fs_err::read_dir(store.directory(SLOTS)?)?.flatten();
+        let entries = fs_err::read_dir(store.directory(SANDBOXES)?)?.flatten();
         Ok(entries.filter_map(|entry| Self::lock(entry.path()).ok()))
     }
 
