@@ -139,7 +139,8 @@ fn keep_named(
     is_placed: &dyn Fn(&PrefixPath) -> bool,
 ) -> Result<Vec<(Reference, Target)>> {
     let (Reached { path, entry, .. }, catalog) = (file, &queue.catalog);
-    let is_whole = catalog.owner(entry).is_some_and(|deb| queue.is_whole(deb));
+    let is_whole =
+        catalog.is_asked_for(entry) || catalog.owner(entry).is_some_and(|deb| queue.is_whole(deb));
     let holder = Holder { catalog, path, entry, scan, deb: catalog.wanted_owner(entry), is_whole };
     let references = resolve::references(&holder, linker, is_placed)?;
 

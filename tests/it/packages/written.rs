@@ -111,9 +111,12 @@ fn a_payload_behind_a_first_line_keeps_its_offsets() {
 fn a_file_is_moved_although_an_earlier_package_reaches_it_first() {
     require_mirror!();
     let more = "put /usr/share/modules/second /usr/share/words/first; put /usr/share/words/first 1
-        package later 1; put /usr/share/modules/first 1";
+        put /usr/share/modules/third 'run helper'; package later 1 'Depends: helper'
+        put /usr/bin/helper 1; PACKAGE_ARCH=$(dpkg --print-architecture) package helper 1
+        put /usr/share/modules/first 1";
     let project = app(r#"return access("/usr/share/modules", R_OK);"#, more, "");
     project.recipe("apt.packages = ['app', 'later']");
     project.build("");
     assert_eq!(project.cat("/openhands/share/modules/second"), "/openhands/share/words/first\n");
+    assert!(project.has("/openhands/bin/helper"));
 }
