@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::Plan;
 use super::verbatim::{self, Kind, Verbatim};
-use super::{environments, layers, spec};
+use super::{environments, exports, layers, spec};
 use crate::build::toolbox::Spec;
 use crate::bundle::{Assembly, Bundler, Foreign, Layout, Needs, Rules};
 use crate::bundle::{applets, indexes, links, text_patches, wrappers};
@@ -77,7 +77,7 @@ pub fn assemble(plan: &Plan, fetcher: Fetcher, own: &[Verbatim]) -> Result<Assem
     }
 
     // Programs out of an image need the runtime's rules even where they do not need its files.
-    let rules = Rules::of(&recipe.with_tools(&[RUNTIME])?.for_arch(layout.arch)?)?;
+    let rules = Rules::of(&recipe.with_tools(&[RUNTIME])?)?;
     let assembler = Assembler {
         plan,
         rules: &rules,
@@ -124,7 +124,7 @@ impl<'a> Assembler<'a> {
         }
         for environment in self.environments {
             let reason = Reason::requested(format!("the recipe: {}", environment.table));
-            self.assembly.begin(environment.name, true);
+            self.assembly.begin(&environment.name, true);
             bundler.add_tree(
                 &environment.tree,
                 &environment.commands,
@@ -137,6 +137,7 @@ impl<'a> Assembler<'a> {
         self.place_verbatim(Kind::Files)?;
         self.add_wrappers()?;
         self.finish_shell()?;
+        exports::link(recipe, layout, &mut self.assembly)?;
         self.assembly.link_to_base()?;
 
         spec::check_ensured(self.plan, &self.assembly.whole)?;

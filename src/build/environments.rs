@@ -1,8 +1,8 @@
-//! Conda's and Python's packages in the prefix, and the bytecode of every module there.
+//! The packages that go into the prefix whole, and the bytecode of every module there.
 
 use super::plan::Plan;
 use crate::bundle::Part;
-use crate::source::{Environment, Fetcher, python};
+use crate::source::{Environment, Fetcher, Interpreter, python};
 use crate::support::error::Result;
 use crate::support::record::Note;
 use crate::support::tree::{Entry, Origin};
@@ -13,14 +13,36 @@ pub fn install(plan: &Plan, fetcher: Fetcher) -> Result<Vec<Environment>> {
         environments.iter_mut().for_each(|earlier| pinned.source.displace(&pinned.pins, earlier));
         environments.extend(pinned.tree(fetcher)?);
     }
+    if let Some(interpreter) = &plan.interpreter {
+        python::isolate_toolbox_commands(&plan.recipe, interpreter, &mut environments)?;
+    }
+
+    // A wrapper takes the name of a package's command.
+    let wrappers = || plan.recipe.all(|it| &it.wrapper).filter(|it| it.to.is_none());
+    for environment in &mut environments {
+        environment.commands.retain(|path| !wrappers().any(|it| it.name.as_bytes() == path.name()));
+    }
     Ok(environments)
 }
 
 /// Each `.pyc` goes in the part that holds its source. What was copied as it is stays as it is.
 pub fn add_bytecode(plan: &Plan, fetcher: Fetcher, parts: &mut [Part]) -> Result<()> {
-    let wanted = plan.recipe.value(|it| &it.python.compile).unwrap_or(true);
-    let Some(interpreter) = plan.interpreter.as_ref().filter(|_| wanted) else { return Ok(()) };
+    let mut interpreters: Vec<&Interpreter> =
+        plan.interpreter.iter().chain(&plan.app_interpreters).collect();
+    interpreters.sort_by_key(|it| &it.root);
+    interpreters.dedup_by_key(|it| &it.root);
+    if plan.recipe.value(|it| &it.python.compile) == Some(false) {
+        return Ok(());
+    }
+    interpreters.into_iter().try_for_each(|it| add_bytecode_of(it, plan, fetcher, parts))
+}
 
+fn add_bytecode_of(
+    interpreter: &Interpreter,
+    plan: &Plan,
+    fetcher: Fetcher,
+    parts: &mut [Part],
+) -> Result<()> {
     for part in parts.iter_mut().filter(|part| !super::verbatim::NAMES.contains(&&*part.name)) {
         for (source, path, content) in
             python::compile(fetcher, &plan.recipe, interpreter, &part.tree)?

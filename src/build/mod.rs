@@ -1,7 +1,9 @@
 //! The main job: from a recipe to a toolbox, and from that to an image on a base.
 
 mod assemble;
+pub mod delivery;
 mod environments;
+mod exports;
 mod layers;
 pub mod overlay;
 mod plan;

@@ -8,7 +8,6 @@ use crate::recipe::lock::Pin;
 use crate::recipe::{FitTime, Fragment, RUNTIME, Recipe};
 use crate::source::git::Repository;
 use crate::source::{self, EnvironmentSource, Fetcher, Interpreter, Packages, Pinned};
-use crate::support::digest::Digest;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
 use crate::support::tree::Tree;
@@ -20,19 +19,10 @@ pub struct Plan {
     pub apt: Vec<Pin>,
     pub environments: Vec<Pinned<EnvironmentSource>>,
     pub interpreter: Option<Interpreter>,
-    pub python: Option<Unpinned>,
+    pub app_interpreters: Vec<Interpreter>,
     pub repositories: Vec<Entry<Pinned<Repository>>>,
     pub images: Vec<Entry<(FromImage, Arc<Tree>)>>,
     pub programs: Vec<Entry<Foreign>>,
-}
-
-/// Digests of what the environments are made from besides their pins.
-pub struct Unpinned(Vec<Digest>);
-
-impl Unpinned {
-    pub fn local_builds(&self) -> impl Iterator<Item = Digest> {
-        self.0.iter().copied()
-    }
 }
 
 /// Something that one entry of a recipe's list resolved to.
@@ -51,13 +41,15 @@ impl<T> Entry<T> {
 
 impl Plan {
     pub fn resolve(asked: &Recipe, fetcher: Fetcher) -> Result<Self> {
+        let mut implied = source::implied_tools(asked);
+        implied.extend((!asked.exports().is_empty()).then_some("export"));
         let mut plan = Self {
-            recipe: asked.with_tools(&source::implied_tools(asked))?,
+            recipe: asked.with_tools(&implied)?,
             layout: Layout::main(&asked.prefix, fetcher.arch),
             apt: Vec::new(),
             environments: Vec::new(),
             interpreter: None,
-            python: None,
+            app_interpreters: Vec::new(),
             repositories: Vec::new(),
             images: Vec::new(),
             programs: Vec::new(),
@@ -72,9 +64,8 @@ impl Plan {
         let Packages { apt, environments, provided } =
             source::resolve_packages(fetcher, &plan.recipe)?;
         let recipe = plan.recipe.with_corrections(apt.iter().map(|pin| pin.name.as_str()))?;
-        let unpinned = environments.iter().flat_map(|it| it.source.unpinned_inputs());
-        let python = Some(Unpinned(unpinned.collect()));
-        Ok(Self { recipe, apt, environments, interpreter: provided.python, python, ..plan })
+        let (interpreter, app_interpreters) = (provided.python, provided.app_pythons);
+        Ok(Self { recipe, apt, environments, interpreter, app_interpreters, ..plan })
     }
 
     fn resolve_entries(&mut self, fragment: &Fragment, fetcher: Fetcher) -> Result<()> {

@@ -204,7 +204,8 @@ fn inputs(plan: &Plan, fetcher: Fetcher) -> Result<Digest> {
     let mut sections = fetcher.pins.used().platform.remove(&fetcher.arch).unwrap_or_default();
     sections.remove("base");
     let pins: Vec<_> = sections.iter().map(|(table, it)| (table, &it.asked, &it.pins)).collect();
-    let locals: Vec<Digest> = plan.python.iter().flat_map(|it| it.local_builds()).collect();
+    let locals: Vec<Digest> =
+        plan.environments.iter().flat_map(|it| it.source.unpinned_inputs()).collect();
     Ok(Digest::of_hash(&(&plan.recipe.name, fetcher.arch, texts, pins, locals)))
 }
 

@@ -17,6 +17,7 @@ pub fn describe(plan: &Plan, prefix: &Tree) -> Spec {
         prefix: layout.prefix.clone(),
         image: recipe.image(),
         fit: recipe.fit(),
+        exports: recipe.exports(),
         checks: recipe.all(|document| &document.check).cloned().collect(),
         has_ca_bundle: has(&layout.prefix.join(CA_BUNDLE)),
         lent_commands: ASSUMED_COMMANDS.into_iter().filter(can_lend).map(str::to_owned).collect(),

@@ -72,6 +72,8 @@ impl Summary {
 
 fn layers(image: &Image, built: &BuiltPlatform) -> Vec<LayerSummary> {
     let label = Label::read(&image.config).ok().flatten();
+    // Only an image whose root is the prefix has no such label.
+    let otherwise = if label.is_some() { "base" } else { "prefix" };
     let summary = |layer: &Layer| LayerSummary {
         digest: layer.digest(),
         size: layer.blob.descriptor.size,
@@ -79,7 +81,7 @@ fn layers(image: &Image, built: &BuiltPlatform) -> Vec<LayerSummary> {
         name: label
             .as_ref()
             .and_then(|it| it.layer(&layer.diff_id))
-            .map_or("base".into(), |it| it.name.clone()),
+            .map_or(otherwise.into(), |it| it.name.clone()),
         platform: image.platform().to_string(),
     };
     image.layers.iter().map(summary).collect()

@@ -24,7 +24,7 @@ pub mod text_patches;
 mod warnings;
 pub mod wrappers;
 
-pub use assembly::{Assembly, Part};
+pub use assembly::{Assembly, Link, Part};
 pub use bundler::Bundler;
 pub use check::unresolved;
 pub use layout::Layout;

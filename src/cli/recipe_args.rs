@@ -35,13 +35,18 @@ impl RecipeArgs {
         WrittenRecipe::load(path, &self.overrides)
     }
 
-    pub fn refuse_for_an_image(&self) -> Result<()> {
-        match self.overrides.is_empty() && !self.locked {
-            true => Ok(()),
-            false => {
-                Err(error!(Usage, "--set and --locked are for a recipe, and this is an image"))
-            }
+    /// For an argument that names a recipe or an image. `None` for an image.
+    pub fn load_unless_image(&self, toolbox: &str) -> Result<Option<WrittenRecipe>> {
+        let path = Path::new(toolbox);
+        if toolbox.to_lowercase().ends_with(".toml")
+            || path.join(crate::recipe::DEFAULT_FILE).is_file()
+        {
+            return self.load(path).map(Some);
         }
+        if !self.overrides.is_empty() || self.locked {
+            return Err(error!(Usage, "--set and --locked are for a recipe, and this is an image"));
+        }
+        Ok(None)
     }
 
     pub fn builder(&self, context: &Context) -> Result<Builder> {

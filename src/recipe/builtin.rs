@@ -15,15 +15,17 @@ pub fn recipe(path: &str) -> Option<SourceFile> {
     Some(SourceFile { name: format!("built-in {path}.toml"), text, directory: None })
 }
 
+/// One that a package of this name brings with it too.
 pub fn tool(name: &str) -> Option<SourceFile> {
     recipe(&format!("tools/{name}"))
 }
 
+/// A tool or an agent. Agents lie apart, since Debian has unrelated packages of their names.
 pub fn require_tool(name: &str) -> Result<SourceFile> {
-    tool(name).ok_or_else(|| {
+    tool(name).or_else(|| recipe(&format!("agents/{name}"))).ok_or_else(|| {
         let otherwise =
             "`ohpack tools` lists them, and any package can go in `packages` under [apt]";
-        let help = match text::nearest(name, names("tools")) {
+        let help = match text::nearest(name, tool_names()) {
             Some(nearest) => format!("did you mean `{nearest}`? {otherwise}"),
             None => otherwise.to_owned(),
         };
@@ -42,7 +44,11 @@ pub fn tools() -> Result<Vec<Tool>> {
         let document: Document = require_tool(name)?.parse()?;
         Ok(Tool { name, description: document.description.unwrap_or_default() })
     };
-    names("tools").into_iter().map(describe).collect()
+    tool_names().into_iter().map(describe).collect()
+}
+
+fn tool_names() -> Vec<&'static str> {
+    [names("agents"), names("tools")].concat()
 }
 
 /// A whole sandbox, which `run` and `serve` know by name and a recipe can include like a tool.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::applications::{Download, Npm, PythonApp, Wheel};
 use super::{Account, Check, FitTime, ImageSettings};
 
 /// An ohpack recipe. In any text, `@PREFIX@` stands for the prefix, `@ARCH@` for `amd64` or
@@ -22,8 +23,13 @@ pub struct Document {
     pub base: Option<String>,
     /// Where the toolbox lives: `/openhands` if left out, and at most 10 bytes.
     pub prefix: Option<String>,
-    /// Names that `ohpack tools` lists, or paths to other recipes to include.
+    /// Names that `ohpack tools` lists, or paths to other recipes to include. `NAME@VERSION` pins
+    /// one that has `@TOOL_VERSION@` in it.
     pub tools: Vec<String>,
+    /// Commands of the prefix to be found by plain name, even in a login shell, before the base's.
+    pub export: Vec<String>,
+    /// The same, for commands that stay the base's where it has them.
+    pub export_missing: Vec<String>,
     /// When the account, `workspace` and `ensure` are fitted to the base.
     pub fit: Option<FitTime>,
     /// A directory for the account to own, made where the base lacks it.
@@ -33,6 +39,10 @@ pub struct Document {
     pub apt: Apt,
     pub conda: Conda,
     pub python: Python,
+    pub python_app: Vec<PythonApp>,
+    pub wheel: Vec<Wheel>,
+    pub npm: Npm,
+    pub download: Vec<Download>,
     pub bundle: Bundle,
     pub files: Vec<Files>,
     pub program: Vec<Program>,
@@ -89,6 +99,9 @@ pub struct Python {
     pub packages: Vec<String>,
     /// `false` leaves out the `.pyc` files, which take a run of Python on the host to make.
     pub compile: Option<bool>,
+    /// `false` lets `PYTHONPATH`, the other `PYTHON` variables and the user's site reach the
+    /// packages' commands. If left out, they do only where the recipe sets such a variable itself.
+    pub isolated: Option<bool>,
 }
 
 /// Corrections to what is bundled. Paths are as the packages have them, and may be globs.

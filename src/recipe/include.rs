@@ -1,16 +1,18 @@
 //! Gathering the definitions that a recipe includes, by name or through a package that it asks for.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::{Fragment, SourceFile, builtin};
-use crate::support::error::Result;
+use super::{Fragment, SourceFile, builtin, version};
+use crate::support::error::{Result, error};
 
 /// Each fragment comes once, and after all that it includes.
 #[derive(Default)]
 pub struct Included<'a> {
     fragments: Vec<Fragment>,
     seen: HashSet<String>,
+    /// By file. A pin holds wherever else the file is included from then on.
+    versions: HashMap<String, String>,
     edited: &'a [SourceFile],
 }
 
@@ -33,17 +35,20 @@ impl<'a> Included<'a> {
     fn add(&mut self, name: &str, source: SourceFile) -> Result<()> {
         let edited = self.edited.iter().rfind(|it| it.name == source.name);
         let fragment = Fragment::parse(name, edited.cloned().unwrap_or(source))?;
-        let canonical = Path::new(&fragment.source.name).canonicalize();
-        let identity =
-            canonical.map_or(fragment.source.name.clone(), |it| it.display().to_string());
-        if !self.seen.insert(identity) {
+        if !self.seen.insert(identity(&fragment.source)) {
             return Ok(());
         }
 
+        // All of a file's pins come first, since one of its tools may include another.
+        let mut tools = Vec::new();
         for (index, tool) in fragment.document.tools.iter().enumerate() {
-            let (name, source) =
-                find(&fragment, tool).map_err(fragment.blame(format!("tools.{index}")))?;
-            self.add(&name, source)?;
+            let found = self.find_and_pin(&fragment, tool);
+            tools.push(found.map_err(fragment.blame(format!("tools.{index}")))?);
+        }
+        for (index, (name, source)) in tools.into_iter().enumerate() {
+            let version = self.versions.get(&identity(&source)).map(String::as_str);
+            let source = version::fill_in(source, version);
+            self.add(&name, source.map_err(fragment.blame(format!("tools.{index}")))?)?;
         }
         let apt = fragment.document.apt.packages.iter().map(|spec| package_name(spec).to_owned());
         let conda = fragment
@@ -59,9 +64,33 @@ impl<'a> Included<'a> {
         Ok(())
     }
 
+    fn find_and_pin(&mut self, from: &Fragment, tool: &str) -> Result<(String, SourceFile)> {
+        let (tool, version) = version::split(tool);
+        let (name, source) = find(from, tool)?;
+        let Some(version) = version else { return Ok((name, source)) };
+
+        let file = identity(&source);
+        match self.versions.insert(file.clone(), version.to_owned()) {
+            Some(other) if other != version => {
+                Err(error!(Recipe, "{name} is also pinned at {other}"))
+            }
+            None if self.seen.contains(&file) => {
+                Err(error!(Recipe, "{name} is included earlier, unpinned")
+                    .help("pin it in the recipe's own `tools`"))
+            }
+            _ => Ok((name, source)),
+        }
+    }
+
     fn add_tool(&mut self, name: &str) -> Result<()> {
         builtin::tool(name).map_or(Ok(()), |source| self.add(name, source))
     }
+}
+
+fn identity(source: &SourceFile) -> String {
+    Path::new(&source.name)
+        .canonicalize()
+        .map_or(source.name.clone(), |it| it.display().to_string())
 }
 
 /// The name in `jq=1.7`, `python >=3.12`, `conda-forge::git` or `httpx[http2]`.

@@ -3,6 +3,7 @@
 //! A recipe is a list of fragments, its own file last. Their lists add up, and of two values for
 //! one key the later wins. A [`WrittenRecipe`] resolves to a [`Recipe`] for each architecture.
 
+pub mod applications;
 pub mod builtin;
 pub mod document;
 mod fragment;
@@ -15,13 +16,14 @@ mod source_file;
 pub mod starter;
 mod typos;
 mod validate;
+mod version;
 mod written;
 
 pub use document::Document;
 pub use fragment::Fragment;
 pub use include::package_name;
 pub use resolved::{Recipe, expand};
-pub use settings::{Account, Check, Fit, FitTime, ImageSettings, PathPlace};
+pub use settings::{Account, Check, Exports, Fit, FitTime, ImageSettings, PathPlace};
 pub use source_file::SourceFile;
 pub use validate::MAX_PREFIX;
 pub use written::{DEFAULT_FILE, WrittenRecipe};

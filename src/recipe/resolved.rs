@@ -1,9 +1,11 @@
 //! A recipe for one architecture: its placeholders are filled in, and its values checked.
 
+use std::collections::BTreeSet;
+
 use super::document::Document;
 use super::fragment::Fragment;
 use super::include::Included;
-use super::settings::{Fit, ImageSettings};
+use super::settings::{Exports, Fit, ImageSettings};
 use super::source_file::SourceFile;
 use super::validate;
 use crate::support::error::Result;
@@ -29,12 +31,6 @@ impl Recipe {
             Self { name: name.into(), prefix: prefix.clone(), arch, fragments: Vec::new() };
         recipe.fragments = written.iter().map(|it| recipe.resolve(it)).collect::<Result<_>>()?;
         Ok(recipe)
-    }
-
-    /// The same recipe: it is for one architecture already.
-    pub fn for_arch(self, arch: Arch) -> Result<Self> {
-        debug_assert_eq!(arch, self.arch);
-        Ok(self)
     }
 
     /// With built-in definitions in front of its own fragments.
@@ -119,8 +115,15 @@ impl Recipe {
         }
     }
 
+    pub fn exports(&self) -> Exports {
+        let own: BTreeSet<String> = self.all(|it| &it.export).cloned().collect();
+        let missing =
+            self.all(|it| &it.export_missing).filter(|it| !own.contains(*it)).cloned().collect();
+        Exports { own, missing }
+    }
+
     pub fn fit(&self) -> Fit {
-        let ensure: std::collections::BTreeSet<&String> = self.all(|it| &it.ensure).collect();
+        let ensure: BTreeSet<&String> = self.all(|it| &it.ensure).collect();
         Fit {
             when: self.value(|document| &document.fit).unwrap_or_default(),
             user: self.value(|document| &document.user),

@@ -1,6 +1,6 @@
 //! The parts of a recipe that an image carries with it. Their JSON is a stored format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -104,5 +104,25 @@ pub struct Fit {
 impl Fit {
     pub fn asks_for_nothing(&self) -> bool {
         self.user.is_none() && self.workspace.is_none() && self.ensure.is_empty()
+    }
+}
+
+/// The commands that are to be found by plain name.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Exports {
+    /// Before the base's.
+    pub own: BTreeSet<String>,
+    /// Only where the base lacks them.
+    pub missing: BTreeSet<String>,
+}
+
+impl Exports {
+    pub fn is_empty(&self) -> bool {
+        self.all().next().is_none()
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &String> {
+        self.own.iter().chain(&self.missing)
     }
 }

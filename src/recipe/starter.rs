@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use super::source_file::SourceFile;
+use super::written::WrittenRecipe;
 use crate::support::error::{Result, error};
 use crate::support::staging;
 
@@ -28,6 +30,16 @@ run = ["jq", "-n", "1 + 2"]
 expect = "3"
 "#
     )
+}
+
+/// A recipe of these tools alone, for a base or for `mount`.
+pub fn of_tools(tools: &[String], suite: &str) -> Result<String> {
+    let tools = toml_edit::Array::from_iter(tools.iter().map(|tool| tool.trim()));
+    let text =
+        format!("schema = 1\nname = \"agent\"\ntools = {tools}\n\n[apt]\nsuite = \"{suite}\"\n");
+
+    let source = SourceFile { name: "--tools".into(), text: text.clone(), directory: None };
+    WrittenRecipe::from_source("agent", source).map(|_| text)
 }
 
 /// `path` is the file, or a directory for it.

@@ -51,6 +51,11 @@ impl Interpreter {
         self.pin.version.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default()
     }
 
+    /// Whether it is `3.12`, or `3.12.4`.
+    pub fn is(&self, version: &str) -> bool {
+        [self.minor(), self.version()].contains(&version)
+    }
+
     /// The packages that hold the interpreter itself. Debian's `python3` only points at them.
     pub fn identity(&self) -> Vec<&Pin> {
         let versioned = format!("python{}", self.minor());

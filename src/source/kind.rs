@@ -17,6 +17,9 @@ use crate::support::tree::{Ecosystem, Package};
 pub type EnvironmentSource = dyn Source<Output = Vec<Environment>>;
 pub type EnvironmentSources = Vec<Box<EnvironmentSource>>;
 
+/// The definition that offers the libraries which others' native code assumes.
+pub const NATIVE_LIBRARIES: &str = "native-libraries";
+
 pub struct Kind {
     pub ecosystem: Ecosystem,
     /// How the SBOM names a package of that ecosystem.

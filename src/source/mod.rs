@@ -3,7 +3,9 @@
 //! A kind of source is a folder that implements [`Source`], and a line in [`KINDS`].
 
 pub mod apt;
+mod archive;
 mod conda;
+mod download;
 mod environment;
 mod fetcher;
 pub mod files;
@@ -11,9 +13,12 @@ pub mod git;
 pub mod image;
 mod interpreter;
 mod kind;
+mod npm;
 mod pinned;
 pub mod python;
 pub mod settings;
+
+use std::collections::HashSet;
 
 pub use environment::Environment;
 pub use fetcher::Fetcher;
@@ -24,13 +29,14 @@ pub use settings::Settings;
 
 use crate::recipe::Recipe;
 use crate::recipe::lock::Pin;
-use crate::support::error::Result;
+use crate::support::error::{Result, error};
 use crate::support::tree::Package;
 use kind::Kind;
 use pinned::Source;
 
 /// In the order in which they are resolved and installed: each may stand on those before it.
-const KINDS: &[Kind] = &[apt::KIND, conda::KIND, python::KIND, git::KIND, image::KIND];
+const KINDS: &[Kind] =
+    &[apt::KIND, conda::KIND, python::KIND, npm::KIND, download::KIND, git::KIND, image::KIND];
 
 /// What a recipe's tables of packages resolved to.
 pub struct Packages {
@@ -44,10 +50,17 @@ pub fn resolve_packages(fetcher: Fetcher, recipe: &Recipe) -> Result<Packages> {
     let mut provided = Provided::default();
     let apt = Pinned::resolve(Box::new(apt::Apt::of(recipe)), fetcher)?;
     apt.source.provide(&apt.pins, &mut provided);
+    provided.all_pythons.extend(provided.python.clone());
 
-    let mut environments = Vec::new();
+    let (mut environments, mut tables) = (Vec::new(), HashSet::new());
     for kind in KINDS {
         for source in (kind.environments)(fetcher, recipe, &provided)? {
+            let table = source.request().table;
+            if !tables.insert(table.clone()) {
+                return Err(
+                    error!(Recipe, "the recipe has {table} twice").help("give each its own name")
+                );
+            }
             let pinned = Pinned::resolve(source, fetcher)?;
             pinned.source.provide(&pinned.pins, &mut provided);
             environments.push(pinned);

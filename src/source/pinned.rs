@@ -46,7 +46,12 @@ pub trait Source {
 pub struct Provided {
     /// The minor version of the toolbox's C library.
     pub glibc: Option<u32>,
+    /// The toolbox's own.
     pub python: Option<Interpreter>,
+    /// That one, and any other that an application may ask for.
+    pub all_pythons: Vec<Interpreter>,
+    /// Each application's environment, and the interpreter below it.
+    pub app_pythons: Vec<Interpreter>,
 }
 
 /// A source, and what it resolved to.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use super::label::LABEL_VERSION;
-use super::{LABEL, Label, LabelledLayer, Role, Toolbox, configure, fit, outside};
+use super::{LABEL, Label, LabelledLayer, Role, Toolbox, configure, exports, fit, outside};
 use crate::oci::image::{Annotations, Config, Image, Layer};
 use crate::oci::layer::{Kind, LayerWriter, Merged, Pack};
 use crate::recipe::{Fit, FitTime};
@@ -90,6 +90,7 @@ impl Toolbox {
     fn fit_to(&self, base: &Image, on_scratch: bool, writer: &LayerWriter) -> Result<Fitting> {
         let mut fitting = Fitting::default();
         if !self.reads_base() && !on_scratch {
+            fitting.layers.extend(self.profile_layer(&Merged::default(), writer)?);
             return Ok(fitting);
         }
 
@@ -106,12 +107,23 @@ impl Toolbox {
             merged.apply(&ours.layer.listing(&writer.store)?);
             fitting.layers.push(ours);
         }
+        if let Some(ours) = self.profile_layer(&merged, writer)? {
+            merged.apply(&ours.layer.listing(&writer.store)?);
+            fitting.layers.push(ours);
+        }
         if !self.outside.is_empty() {
             let (tree, redirected) = outside::place(&self.outside, &merged, &fit.owned)?;
             fitting.layers.push(NewLayer::write("outside", Role::Outside, &tree, None, writer)?);
             fitting.redirected = redirected;
         }
         Ok(fitting)
+    }
+
+    fn profile_layer(&self, base: &Merged, writer: &LayerWriter) -> Result<Option<NewLayer>> {
+        let tree = exports::profile(&self.spec, base)?;
+        (!tree.is_empty())
+            .then(|| NewLayer::write("profile", Role::Fit, &tree, None, writer))
+            .transpose()
     }
 
     /// The prefix's layers, merged into one if there is no room for them all.

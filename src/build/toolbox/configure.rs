@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::label::Replacement;
-use super::{LABEL, Spec};
+use super::{LABEL, Spec, exports};
 use crate::oci::image::Config;
 use crate::recipe::{FitTime, PathPlace};
 
@@ -21,6 +21,10 @@ pub fn apply(spec: &Spec, config: &mut Config) -> (Vec<Replacement>, Vec<String>
         editor.set("Env", Some(name), json!(value));
     }
     editor.extend_path(&spec.prefix.join("bin").to_string(), settings.path.unwrap_or_default());
+    if !spec.exports.is_empty() {
+        let search_path = exports::extend_path(spec, &editor.config.search_path());
+        editor.set("Env", Some("PATH"), json!(search_path));
+    }
     for (key, value) in &settings.labels {
         editor.set("Labels", Some(key), json!(value));
     }

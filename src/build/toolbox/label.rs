@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::oci::image::Config;
-use crate::recipe::{Check, Fit, ImageSettings};
+use crate::recipe::{Check, Exports, Fit, ImageSettings};
 use crate::support::digest::Digest;
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
@@ -43,6 +43,8 @@ pub struct Spec {
     pub prefix: ImagePath,
     pub image: ImageSettings,
     pub fit: Fit,
+    #[serde(default, skip_serializing_if = "Exports::is_empty")]
+    pub exports: Exports,
     pub checks: Vec<Check>,
     /// Whether the prefix has a CA bundle to lend to `scratch`.
     #[serde(default)]
@@ -69,7 +71,7 @@ pub struct LabelledLayer {
 pub enum Role {
     /// Holds the prefix and nothing else: the same blob on every base.
     Prefix,
-    /// Accounts and directories that this base lacked.
+    /// Accounts and directories that this base lacked, or the file for its login shells.
     Fit,
     /// The user's files outside the prefix.
     Outside,

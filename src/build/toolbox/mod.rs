@@ -4,6 +4,7 @@ mod accounts;
 mod additions;
 mod apply;
 mod configure;
+pub mod exports;
 mod fit;
 mod label;
 mod outside;

@@ -1,5 +1,6 @@
-//! Commands that move images to registries.
+//! Commands that bring a toolbox to many tasks.
 
+mod mount;
 mod overlay;
 mod publish;
 mod sbom;
@@ -13,6 +14,8 @@ use crate::support::error::Result;
 pub enum Command {
     /// Add one toolbox to many bases, without downloading them
     Overlay(overlay::Args),
+    /// Print the mounts that give any container a toolbox, with no new image
+    Mount(mount::Args),
     /// Push a recipe for amd64 and arm64, with tags, an SBOM and a signature
     Publish(publish::Args),
     /// Print the packages of an image's toolbox as CycloneDX
@@ -23,6 +26,7 @@ impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
             Self::Overlay(args) => return args.run(context),
+            Self::Mount(args) => args.run(context)?,
             Self::Publish(args) => args.run(context)?,
             Self::Sbom(args) => args.run(context)?,
         }

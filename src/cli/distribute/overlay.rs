@@ -12,7 +12,6 @@ use crate::build::overlay::{self, Overlay, ResultsFile, Shard, Status, Template,
 use crate::cli::execute::CheckFlag;
 use crate::cli::recipe_args::RecipeArgs;
 use crate::oci::image::Artifact;
-use crate::recipe::DEFAULT_FILE;
 use crate::support::error::{Context as _, ErrorKind, Result, error};
 use crate::support::platform::Arch;
 use crate::support::text;
@@ -83,13 +82,13 @@ impl Args {
     }
 
     fn toolboxes<'a>(&self, builder: &'a Builder) -> Result<Toolboxes<'a>> {
-        let path = Path::new(&self.toolbox);
-        if !self.toolbox.to_lowercase().ends_with(".toml") && !path.join(DEFAULT_FILE).is_file() {
-            self.recipe_args.refuse_for_an_image()?;
-            let image = self.toolbox.parse()?;
-            return Toolboxes::carried_by(&image, &self.platform, &builder.transports);
-        }
-        let recipe = self.recipe_args.load(path)?;
+        let Some(recipe) = self.recipe_args.load_unless_image(&self.toolbox)? else {
+            return Toolboxes::carried_by(
+                &self.toolbox.parse()?,
+                &self.platform,
+                &builder.transports,
+            );
+        };
         Ok(Toolboxes::made_by(move |arch| builder.toolbox(&recipe, arch), &self.platform))
     }
 

@@ -16,6 +16,7 @@ use crate::support::progress;
 const EXAMPLES: &str = "Examples:
   ohpack build ohpack.toml -o oci:image
   ohpack build ohpack.toml --base alpine:3.22 -t sandbox --load
+  ohpack build ohpack.toml -o dir:toolbox
   ohpack build ohpack.toml --platform linux/amd64,linux/arm64 -t registry.example/sandbox --push";
 
 #[derive(clap::Args)]
@@ -40,13 +41,20 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
+        self.outputs.check_platforms(self.platforms.len())?;
         let recipe = self.recipe_args.load(&self.recipe)?;
         let builder = self.recipe_args.builder(context)?;
         let checker = self.check.checker(&builder.transports.store)?;
-        let built = builder.build(&recipe, self.base.as_ref(), &self.platforms)?;
+        let mut built = builder.build(&recipe, self.base.as_ref(), &self.platforms)?;
         checker.require_pass(&built.artifact)?;
+        built.artifact = self.outputs.shape(built.artifact, &builder.writer)?;
 
-        let written = self.outputs.write(&built.artifact, &recipe.name, &builder.transports)?;
+        let written = self.outputs.write(
+            &built.artifact,
+            &recipe.name,
+            &builder.transports,
+            &builder.writer,
+        )?;
         if self.outputs.is_nowhere() {
             progress::note(
                 "the layers are only in the cache; keep the image with -o, --load or --push",

@@ -12,6 +12,7 @@ use crate::support::error::Result;
 
 const EXAMPLES: &str = "Examples:
   ohpack init
+  ohpack init --tools mini-swe-agent,harbor
   ohpack init review-bot
   ohpack init --from sandbox.xml";
 
@@ -24,6 +25,9 @@ pub struct Args {
     /// Start from this sandbox_config XML
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
+    /// Write a recipe of just these, such as claude-code or codex@1.2.3; `ohpack tools` lists them
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',', conflicts_with = "from")]
+    tools: Vec<String>,
     /// Replace a file that is there
     #[arg(long)]
     force: bool,
@@ -34,7 +38,8 @@ impl Args {
         let suite = apt::usable_suite(&source_settings::read());
         let text = match &self.from {
             Some(xml) => SandboxConfig::read(xml)?.to_recipe(&starter::file(&self.path), &suite)?,
-            None => starter::text(&suite),
+            None if self.tools.is_empty() => starter::text(&suite),
+            None => starter::of_tools(&self.tools, &suite)?,
         };
         let path = starter::write(&self.path, &text, self.force)?.display().to_string();
         context.print(&json!({"path": path}), |out| {

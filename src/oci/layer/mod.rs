@@ -19,6 +19,7 @@ pub use listing::{Kind, Listed, Listing, Whiteout, read_entries, read_entries_of
 pub use merged::{Merged, MergedEntry, Position};
 pub use pack::Pack;
 pub use read_ahead::ReadAhead;
+pub use tar_writer::TarWriter;
 pub use write::{LayerWriter, WrittenLayer};
 
 /// In a directory, hides everything that lower layers put there.

@@ -1,6 +1,7 @@
 //! Checking an image: how its toolbox sits on the base, and whether its recorded checks pass.
 
 mod changes;
+mod exports;
 mod fit;
 pub mod render;
 mod sandboxed;
@@ -87,6 +88,9 @@ pub fn check(image: &Image, runner: &Runner, keep: Keep) -> Result<Report> {
         Finding::of_fit("entrypoint", sandboxed.entrypoint(&stack.whole)?),
         Finding::of_fit("base unchanged", changes::to_base(&stack)?),
     ];
+    if !label.spec.exports.is_empty() {
+        results.push(Finding::of_fit("exports", exports::are_found(&sandboxed, &stack.whole)?));
+    }
     for recorded in &label.spec.checks {
         results.push(sandboxed.recorded(recorded)?);
     }

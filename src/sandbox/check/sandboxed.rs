@@ -55,7 +55,7 @@ impl SandboxedChecks<'_> {
         };
         let command = [shell.to_string(), "-c".to_owned(), QUESTION.to_owned()];
         let outcome =
-            self.run(&**launcher, [&entrypoint, &command[..]].concat(), ENTRYPOINT_SECONDS)?;
+            self.run(&**launcher, [&entrypoint, &command[..]].concat(), ENTRYPOINT_SECONDS, None)?;
         if outcome.stdout.contains(ANSWER) {
             return Ok((Status::Pass, format!("the base's {shown} passes the command on")));
         }
@@ -70,22 +70,24 @@ impl SandboxedChecks<'_> {
         let ((status, detail), duration_ms) = match &self.launcher {
             Err(reason) => ((Status::Skip, reason.to_string()), 0),
             Ok(launcher) => {
-                let outcome = self.run(&**launcher, check.run.clone(), seconds_for(check))?;
+                let outcome = self.run(&**launcher, check.run.clone(), seconds_for(check), None)?;
                 (evaluate(&outcome, check.expect.as_deref()), outcome.duration_ms)
             }
         };
         Ok(Finding { group: Group::Check, name, status, detail, duration_ms })
     }
 
-    fn run(
+    pub fn run(
         &self,
         launcher: &dyn Launcher,
         arguments: Vec<String>,
         seconds: u64,
+        user: Option<&str>,
     ) -> Result<Outcome> {
         let mut job = self.runner.job(Duration::from_secs(seconds));
         job.max_output = Some(MAX_OUTPUT);
         job.spec.process = Process::in_image(self.config, arguments);
+        job.spec.process.user = user.map(str::to_owned).or(job.spec.process.user);
 
         let outcome = job.run(launcher)?;
         match &outcome.error {

@@ -24,7 +24,7 @@ const DEFAULT_CHANNEL: &str = "conda-forge";
 const PYTHON: &str = "python";
 
 pub const KIND: Kind = Kind {
-    tools: |recipe| recipe.all(|it| &it.conda.packages).take(1).map(|_| "conda").collect(),
+    tools,
     environments: sources,
     readiness: |_| vec![Readiness::of_program("conda", "micromamba", mamba::INSTALL)],
     ..Kind::new(Ecosystem::Conda, purl)
@@ -37,15 +37,40 @@ struct Conda {
     /// The last part of the recipe's channel, which is the same on every mirror.
     channel_name: String,
     root: ImagePath,
+    /// The version, if this is only a Python for applications and not the recipe's `[conda]`.
+    python_alone: Option<String>,
 }
 
-fn sources(fetcher: Fetcher, recipe: &Recipe, _: &Provided) -> Result<EnvironmentSources> {
+fn tools(recipe: &Recipe) -> Vec<&'static str> {
+    let own = recipe.all(|it| &it.conda.packages).next().map(|_| "conda");
+    own.into_iter().chain(python_versions(recipe).first().map(|_| "app-python")).collect()
+}
+
+fn python_versions(recipe: &Recipe) -> BTreeSet<&String> {
+    recipe.all(|it| &it.python_app).filter_map(|app| app.python.as_ref()).collect()
+}
+
+fn sources(fetcher: Fetcher, recipe: &Recipe, provided: &Provided) -> Result<EnvironmentSources> {
     let conda = Conda::of(fetcher, recipe);
     if conda.specs.iter().any(|spec| spec.contains("::")) {
         return Err(error!(Recipe, "a package under [conda] cannot name a channel of its own")
             .help("take `CHANNEL::` out; `channel` names one for them all"));
     }
-    Ok(if conda.specs.is_empty() { Vec::new() } else { vec![Box::new(conda)] })
+    let mut sources: EnvironmentSources = Vec::new();
+    if !conda.specs.is_empty() {
+        sources.push(Box::new(conda));
+    }
+
+    let is_lacking = |version: &&String| !provided.all_pythons.iter().any(|it| it.is(version));
+    for version in python_versions(recipe).into_iter().filter(is_lacking) {
+        sources.push(Box::new(Conda {
+            specs: vec![format!("{PYTHON}={version}")],
+            root: recipe.prefix.join(format!("micromamba/envs/{PYTHON}{version}")),
+            python_alone: Some(version.clone()),
+            ..Conda::of(fetcher, recipe)
+        }));
+    }
+    Ok(sources)
 }
 
 impl Source for Conda {
@@ -53,7 +78,11 @@ impl Source for Conda {
 
     fn request(&self) -> Request {
         let asked = self.specs.iter().cloned().chain([format!("channel {}", self.channel_name)]);
-        Request::new("conda", asked).at(&self.channel)
+        let table = self
+            .python_alone
+            .iter()
+            .fold("conda".to_owned(), |it, own| format!("{it} python {own}"));
+        Request::new(table, asked).at(&self.channel)
     }
 
     fn resolve(&self, fetcher: Fetcher) -> Result<Vec<Pin>> {
@@ -85,11 +114,16 @@ impl Source for Conda {
         let python = pins.iter().find(|pin| pin.name == PYTHON);
         let python = python.map(|pin| interpreter::minor(&pin.version));
 
-        let mut environment = Environment::new("conda", "[conda]");
+        let mut environment = match &self.python_alone {
+            Some(version) => {
+                Environment::new(format!("python-{version}"), format!("python = \"{version}\""))
+            }
+            None => Environment::new("conda", "[conda]"),
+        };
         for package in &self.read(fetcher, pins)? {
             let commands = package.link(&self.root, python, &mut environment.tree);
             let commands = commands.context(|| &package.origin)?;
-            if asked.contains(package.name()) {
+            if asked.contains(package.name()) && self.python_alone.is_none() {
                 environment.commands.extend(commands);
             }
         }
@@ -100,14 +134,18 @@ impl Source for Conda {
     fn provide(&self, pins: &[Pin], provided: &mut Provided) {
         let Some(pin) = pins.iter().find(|pin| pin.name == PYTHON) else { return };
         let minor = interpreter::minor(&pin.version);
-        provided.python = Some(Interpreter {
+        let python = Interpreter {
             pin: pin.clone(),
             pins: pins.to_vec(),
             root: self.root.clone(),
             site: self.root.join(format!("lib/python{minor}/site-packages")),
             scripts: self.root.join("bin"),
             host_copy: HostCopy { files: python_for_host, program: "bin/python3" },
-        });
+        };
+        provided.all_pythons.push(python.clone());
+        if self.python_alone.is_none() {
+            provided.python = Some(python);
+        }
     }
 }
 
@@ -121,6 +159,7 @@ impl Conda {
             channel_name: last_part(own.as_deref().unwrap_or(DEFAULT_CHANNEL)),
             // Where OpenHands expects it.
             root: recipe.prefix.join("micromamba/envs/openhands"),
+            python_alone: None,
         }
     }
 

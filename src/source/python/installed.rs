@@ -35,10 +35,16 @@ pub fn read(root: &Path) -> Result<Tree> {
 /// The `METADATA` of the one package in a pack.
 pub fn metadata(pack: &Pack) -> Result<String> {
     let entries = pack.entries(&Origin::named("uv"));
+    Ok(all_metadata(entries.iter().map(|(path, entry)| (path, entry)))?.pop().unwrap_or_default())
+}
+
+/// The `METADATA` of each package.
+pub fn all_metadata<'a>(
+    entries: impl Iterator<Item = (&'a ImagePath, &'a Entry)>,
+) -> Result<Vec<String>> {
     let found = entries
-        .iter()
-        .find(|(path, _)| path.name() == b"METADATA" && is_metadata_directory(&path.parent()));
-    found.map_or(Ok(String::new()), |(_, entry)| text(entry))
+        .filter(|(path, _)| path.name() == b"METADATA" && is_metadata_directory(&path.parent()));
+    found.map(|(_, entry)| text(entry)).collect()
 }
 
 pub fn fields<'a>(metadata: &'a str, name: &'a str) -> impl Iterator<Item = &'a str> {
@@ -82,7 +88,10 @@ fn moved(path: &ImagePath, python: &Interpreter) -> ImagePath {
 }
 
 /// Which package each file is of, by the `RECORD`s.
-fn owners(entries: &[(ImagePath, Entry)], pins: &[Pin]) -> Result<HashMap<ImagePath, Arc<Origin>>> {
+pub fn owners(
+    entries: &[(ImagePath, Entry)],
+    pins: &[Pin],
+) -> Result<HashMap<ImagePath, Arc<Origin>>> {
     let read = |path: &ImagePath| {
         entries
             .binary_search_by(|it| it.0.cmp(path))

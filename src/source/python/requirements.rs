@@ -8,7 +8,8 @@ use pep508_rs::MarkerEnvironment;
 
 use super::options::{self, PipOption};
 use super::specifier::{LocalPath, Specifier};
-use crate::recipe::{Recipe, SourceFile};
+use crate::recipe::{Fragment, Recipe, SourceFile};
+use crate::source::settings;
 use crate::support::error::{Result, error};
 use crate::support::redact::without_credentials;
 use crate::support::text;
@@ -47,16 +48,36 @@ impl Requirements {
                 let file = reader.open(&fragment.path(file));
                 reader.read(&file.map_err(fragment.blame("python.requirements"))?, false)?;
             }
-            for (index, line) in python.packages.iter().enumerate() {
-                let added = reader.add(line.trim(), fragment.directory(), false);
-                added.map_err(fragment.blame(format!("python.packages.{index}")))?;
-            }
+            reader.add_list(&python.packages, fragment, "python.packages")?;
         }
         Ok(reader.found)
+    }
+
+    /// Of the one list at the dotted `key`.
+    pub fn of_list(
+        lines: &[String],
+        (fragment, key): (&Fragment, &str),
+        markers: &MarkerEnvironment,
+        variables: &BTreeMap<String, String>,
+    ) -> Result<Self> {
+        let mut reader = Reader { markers, variables, open: Vec::new(), found: Self::default() };
+        reader.add_list(lines, fragment, key).map(|()| reader.found)
+    }
+
+    pub fn of_locals(locals: Vec<LocalPath>) -> Self {
+        Self { locals, ..Self::default() }
     }
 }
 
 impl Reader<'_> {
+    fn add_list(&mut self, lines: &[String], fragment: &Fragment, key: &str) -> Result<()> {
+        for (index, line) in lines.iter().enumerate() {
+            let added = self.add(line.trim(), fragment.directory(), false);
+            added.map_err(fragment.blame(format!("{key}.{index}")))?;
+        }
+        Ok(())
+    }
+
     fn open(&mut self, path: &Path) -> Result<SourceFile> {
         let (name, text) = (path.display().to_string(), text::read(path)?);
         let real = fs_err::canonicalize(path)?;
@@ -131,13 +152,8 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// pip's way to keep a token out of a file is `${NAME}`. One that is unset stays.
     fn expand(&self, text: &str) -> String {
-        let names = text.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
-        names.fold(text.to_owned(), |text, name| match self.variables.get(name) {
-            Some(value) => text.replace(&format!("${{{name}}}"), value),
-            None => text,
-        })
+        settings::expand(text, self.variables)
     }
 }
 

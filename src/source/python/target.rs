@@ -20,15 +20,23 @@ pub struct Target {
 
 impl Target {
     pub fn new(python: Interpreter, glibc: Option<u32>, arch: Arch) -> Result<Self> {
-        let manylinux =
-            glibc.filter(|it| it >= MANYLINUX.start()).map_or(28, |it| it.min(*MANYLINUX.end()));
+        let manylinux = manylinux(glibc);
         Ok(Self { markers: markers(python.version(), arch)?, python, arch, manylinux })
     }
 
     /// As uv names it.
     pub fn platform(&self) -> String {
-        format!("{}-manylinux_2_{}", self.arch.machine(), self.manylinux)
+        platform(self.arch, self.manylinux)
     }
+}
+
+/// The newest wheels that a C library of this minor version can run.
+pub fn manylinux(glibc: Option<u32>) -> u32 {
+    glibc.filter(|it| it >= MANYLINUX.start()).map_or(28, |it| it.min(*MANYLINUX.end()))
+}
+
+pub fn platform(arch: Arch, manylinux: u32) -> String {
+    format!("{}-manylinux_2_{manylinux}", arch.machine())
 }
 
 /// What markers see in CPython of this version. Like uv, it says nothing of the kernel.

@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::process::Command;
 
-use serde::Deserialize;
+use pep508_rs::pep440_rs::VersionSpecifiers;
 
-use super::installed;
 use super::requirements::Requirements;
 use super::target::Target;
+use super::{installed, pylock};
 use crate::oci::layer::Pack;
 use crate::recipe::Recipe;
 use crate::recipe::lock::Pin;
@@ -18,6 +18,7 @@ use crate::support::digest::Digest;
 use crate::support::error::{Error, ErrorKind, Result, error};
 use crate::support::program;
 use crate::support::redact::without_credentials;
+use crate::support::tree::Tree;
 
 const SUPPLY: &str = "install uv, or build in ohpack's builder image";
 
@@ -26,40 +27,6 @@ pub struct Uv<'a> {
     pub recipe: &'a Recipe,
     pub target: &'a Target,
     pub requirements: &'a Requirements,
-}
-
-/// What we use of a `pylock.toml`.
-#[derive(Deserialize)]
-struct Resolution {
-    #[serde(default)]
-    packages: Vec<Resolved>,
-}
-
-#[derive(Deserialize)]
-struct Resolved {
-    name: String,
-    #[serde(default)]
-    version: String,
-    #[serde(default)]
-    wheels: Vec<File>,
-    sdist: Option<File>,
-    archive: Option<File>,
-    vcs: Option<Checkout>,
-}
-
-#[derive(Deserialize)]
-struct File {
-    url: Option<String>,
-    #[serde(default)]
-    hashes: std::collections::HashMap<String, String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-struct Checkout {
-    url: String,
-    commit_id: String,
-    subdirectory: Option<String>,
 }
 
 impl Uv<'_> {
@@ -75,35 +42,66 @@ impl Uv<'_> {
             "constraints.txt",
             "requirements.txt",
         ];
-        let printed = self.pip(work.path(), wanted, &arguments)?;
-        let resolution: Resolution = toml::from_str(&printed)
-            .map_err(|fault| error!(Source, "uv's answer cannot be read: {}", fault.message()))?;
-        resolution.packages.into_iter().map(Resolved::pin).collect()
+        pylock::pins(&self.pip(work.path(), wanted, &arguments)?)
     }
 
     pub fn install_pins(&self, pins: &[Pin], key: &Digest) -> Result<Pack> {
-        let line = |Pin { name, version, path, digests }: &Pin| {
-            let place = path.as_ref().map_or(format!("=={version}"), |url| format!(" @ {url}"));
-            let hashes: String = digests.iter().map(|digest| format!(" --hash={digest}")).collect();
-            format!("{name}{place}{hashes}")
-        };
-        self.install(&pins.iter().map(line).collect::<Vec<_>>(), key)
+        self.install(&pins.iter().map(pylock::requirement).collect::<Vec<_>>(), key)
     }
 
     /// Installs these and none of their dependencies, and files the result under `key`.
     pub fn install(&self, lines: &[String], key: &Digest) -> Result<Pack> {
         let work = self.fetcher.store().scratch()?;
+        Pack::from_tree(self.fetcher.store(), key, &self.install_in(work.path(), lines)?)
+    }
+
+    /// uv takes no notice of an upper bound on Python, so the packages themselves are asked.
+    pub fn require_fit(&self, pins: &[Pin]) -> Result<()> {
+        let work = self.fetcher.store().scratch()?;
+        let tree = self
+            .install_in(work.path(), &pins.iter().map(pylock::requirement).collect::<Vec<_>>())?;
+        let ours = self.target.markers.python_full_version();
+
+        for metadata in installed::all_metadata(tree.iter())? {
+            let field = |name| installed::fields(&metadata, name).next().unwrap_or_default();
+            let wanted = field("Requires-Python");
+            if wanted.parse::<VersionSpecifiers>().is_ok_and(|it| !it.contains(&ours.version)) {
+                let (name, version) = (field("Name"), field("Version"));
+                return Err(error!(
+                    Platform,
+                    "{name} {version} requires Python {wanted}, and this one is {ours}"
+                )
+                .help("put it in a [[python_app]] whose `python` fits, as in python = \"3.12\""));
+            }
+        }
+        Ok(())
+    }
+
+    /// A command for the target's Python, to be given to [`run`].
+    pub fn command(&self, arguments: &[&str]) -> Result<Command> {
+        let mut command = Command::new("uv");
+        command
+            .args(arguments)
+            .arg("--python")
+            .arg(self.target.python.on_host(self.fetcher, self.recipe)?);
+        if arguments.first() == Some(&"pip") {
+            command.args(["--python-version", self.target.python.version()]);
+            command.arg("--python-platform").arg(self.target.platform());
+        }
+        Ok(command)
+    }
+
+    fn install_in(&self, work: &Path, lines: &[String]) -> Result<Tree> {
         fs_err::create_dir(work.join("root"))?;
-        self.pip(
-            work.path(),
-            lines,
-            &["install", "--no-deps", "--prefix", "root", "--requirements", "requirements.txt"],
-        )?;
-        Pack::from_tree(self.fetcher.store(), key, &installed::read(&work.join("root"))?)
+        // A local package is built from a copy, from which its `[tool.uv.sources]` lead nowhere.
+        let flags =
+            ["install", "--no-deps", "--no-sources", "--prefix", "root", "-r", "requirements.txt"];
+        self.pip(work, lines, &flags)?;
+        installed::read(&work.join("root"))
     }
 
     fn pip(&self, work: &Path, lines: &[String], arguments: &[&str]) -> Result<String> {
-        let Self { fetcher, target, requirements, .. } = self;
+        let Self { fetcher, requirements, .. } = self;
         let (repositories, archives): (Vec<&String>, Vec<&String>) =
             requirements.secret_urls.iter().partition(|it| it.contains("git+"));
         let with_secrets = |line: &String| {
@@ -115,34 +113,31 @@ impl Uv<'_> {
             requirements.options.iter().cloned().chain(lines.iter().map(with_secrets)).collect();
         fs_err::write(work.join("requirements.txt"), file.join("\n"))?;
 
-        let mut command = Command::new("uv");
-        command.current_dir(work).arg("pip").args(arguments).args([
-            "--quiet",
-            "--python-version",
-            target.python.version(),
-        ]);
-        command.arg("--python-platform").arg(target.platform());
-        command.arg("--python").arg(target.python.on_host(*fetcher, self.recipe)?);
-        command.args(fetcher.offline.then_some("--offline"));
-
-        let cache = fetcher.store().state("uv-1", &Digest::of(""))?;
-        command
-            .env("UV_CACHE_DIR", &cache.path)
-            .env("UV_COMPILE_BYTECODE", "0")
-            .env("UV_LINK_MODE", "hardlink");
-        // Where two wheels hold one path, the same one must win every time.
-        command.env("UV_CONCURRENT_INSTALLS", "1");
-        command.env_remove("PYTHONHOME").env_remove("PYTHONPATH");
-        use_index(&mut command, fetcher.settings);
+        let mut command = self.command(&[&["pip"], arguments].concat())?;
+        use_index(command.current_dir(work), fetcher.settings);
         let urls = repositories.iter().filter_map(|it| it.split_once("git+")).map(|(_, url)| url);
         git::configure(&mut command, git::authorizations(urls), fetcher.settings);
-        program::output(&mut command, SUPPLY).map_err(|fault| match fault.kind() {
-            ErrorKind::Source if fetcher.offline => {
-                fault.with_kind(ErrorKind::Offline).help("build once without --offline")
-            }
-            _ => without_our_line_numbers(fault, work),
-        })
+        run(&mut command, *fetcher).map_err(|fault| without_our_line_numbers(fault, work))
     }
+}
+
+/// Runs uv with our cache, and returns what it printed.
+pub fn run(uv: &mut Command, fetcher: Fetcher) -> Result<String> {
+    let cache = fetcher.store().state("uv-1", &Digest::of(""))?;
+    uv.arg("--quiet").args(fetcher.offline.then_some("--offline"));
+    uv.env("UV_CACHE_DIR", &cache.path)
+        .env("UV_COMPILE_BYTECODE", "0")
+        .env("UV_LINK_MODE", "hardlink");
+    // Where two wheels hold one path, the same one must win every time.
+    uv.env("UV_CONCURRENT_INSTALLS", "1");
+    uv.env_remove("PYTHONHOME").env_remove("PYTHONPATH");
+
+    program::output(uv, SUPPLY).map_err(|fault| match fault.kind() {
+        ErrorKind::Source if fetcher.offline => {
+            fault.with_kind(ErrorKind::Offline).help("build once without --offline")
+        }
+        _ => fault,
+    })
 }
 
 /// uv reads files that we wrote, whose line numbers are not the user's: quotes the line instead.
@@ -162,28 +157,4 @@ fn without_our_line_numbers(fault: Error, work: &Path) -> Error {
 /// Points uv at the index that the settings name, if they name one.
 pub fn use_index(uv: &mut Command, settings: &Settings) {
     uv.envs(settings.python_index.iter().map(|index| ("UV_DEFAULT_INDEX", index)));
-}
-
-impl Resolved {
-    fn pin(self) -> Result<Pin> {
-        let repository = self.vcs.map(|Checkout { url, commit_id, subdirectory }| {
-            let subdirectory =
-                subdirectory.map(|it| format!("#subdirectory={it}")).unwrap_or_default();
-            format!("git+{url}@{commit_id}{subdirectory}")
-        });
-        let path = repository.or(self.archive.as_ref().and_then(|it| it.url.clone()));
-
-        let files = if self.wheels.is_empty() {
-            self.sdist.into_iter().chain(self.archive).collect()
-        } else {
-            self.wheels
-        };
-        let digests = files
-            .iter()
-            .filter_map(|file| file.hashes.get("sha256"))
-            .map(|hex| Digest::from_hex(hex));
-        let (path, digests) =
-            (path.map(|it| without_credentials(&it)), digests.collect::<Result<_>>()?);
-        Ok(Pin { name: self.name, version: self.version, path, digests })
-    }
 }

@@ -44,6 +44,8 @@ pub enum Ecosystem {
     Pypi,
     Git,
     Oci,
+    Npm,
+    Download,
 }
 
 /// A package as images record it. Its fields are part of the stored format.

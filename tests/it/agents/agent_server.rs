@@ -47,3 +47,18 @@ fn the_agent_server_moves_to_bullseye_and_scratch_with_no_new_layer() {
         assert_eq!(is_started_on(base), Vec::<Value>::new(), "{base:?}");
     }
 }
+
+#[test]
+#[ignore]
+fn openhands_benchmarks_find_the_server_at_their_path() {
+    require_docker!();
+    let case = Case::with_shared_cache();
+    let image = load(&case, "recipes/openhands-benchmarks.toml", Base::Bullseye);
+
+    let start = "--entrypoint /agent-server/.venv/bin/python";
+    let script = format!(
+        "docker run --rm --network none {start} {} -m openhands.agent_server --help",
+        image.name
+    );
+    assert!(case.sh(&script).ok().contains("--port"));
+}

@@ -1,6 +1,7 @@
 //! The agent sandboxes, on the Docker engine and with the real software; and the sources they use.
 
 mod agent_server;
+mod apps;
 mod codex_flow;
 mod ghostwriter;
 mod inside;

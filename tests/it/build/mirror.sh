@@ -24,7 +24,7 @@ greeting() {
     package greeting "$1"
 }
 
-# What recipes/tools/runtime.toml asks for, made of this machine's own files.
+# What recipes/tools/runtime.toml and native-libraries.toml ask for, made of this machine's own files.
 runtime() {
     local name
     # shellcheck disable=SC2046  # These paths have no spaces.
@@ -38,6 +38,7 @@ runtime() {
     put /usr/share/ca-certificates/mozilla/test.crt 'a certificate'
     package ca-certificates 1
     for name in bash perl-base libgcc-s1 ncurses-base netbase tzdata; do package "$name" 1; done
+    for name in libatomic1 libexpat1 libstdc++6 zlib1g; do package "$name" 1; done
 }
 
 # Indexes and signs each directory of the pool as the suite of that name.

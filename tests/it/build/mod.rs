@@ -3,7 +3,10 @@
 mod apt;
 mod cache;
 mod config;
+mod delivery;
 mod docker;
+mod download;
+mod exports;
 mod files;
 mod fit;
 mod from_image;
@@ -12,6 +15,7 @@ mod layers;
 mod libraries;
 mod lock;
 mod mirrors;
+mod npm;
 mod outputs;
 mod portability;
 mod programs;

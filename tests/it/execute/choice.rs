@@ -4,8 +4,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::Value;
 
-use super::lab::{Lab, current};
-use crate::harness::{require, require_root, run};
+use super::lab::Lab;
+use crate::harness::{current, require, require_root, run};
 
 /// Fails as runc does, in its log. What it says is what 1.4 says of a mount at `/`.
 const BROKEN_RUNTIME: &str = r#"#!/bin/sh

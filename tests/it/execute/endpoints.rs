@@ -1,9 +1,9 @@
 //! Docker is found wherever its own client finds it, which is asked each time too.
 
-use super::lab::{Lab, current};
+use super::lab::Lab;
 use super::services::current_docker;
 use crate::harness::bases::Base;
-use crate::harness::{Ran, require, require_root, run};
+use crate::harness::{Ran, current, require, require_root, run};
 
 const CERTIFICATES: &str = "
     mkdir certs stranger; cd certs

@@ -1,10 +1,10 @@
 //! The same behaviour from every engine, in Debian 12's version and today's, with root and without.
 
-use super::lab::{Lab, current};
+use super::lab::Lab;
 use super::server::Server;
 use super::services::{current_docker, machines_docker, podman};
 use super::{check, cleanup, limits, run};
-use crate::harness::{project, require, require_root};
+use crate::harness::{current, project, require, require_root};
 
 fn runs(lab: &Lab) {
     run::streams_and_status_are_the_commands(lab);

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::ops::Deref;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::harness::bases::Base;
 use crate::harness::waiting::eventually;
-use crate::harness::{Case, OHPACK, Ran, project, run};
+use crate::harness::{Case, OHPACK, Ran, current, project, run};
 
 /// Nobody's, so that no other process counts towards a user's limits.
 static NEXT_USER: AtomicU32 = AtomicU32::new(64_123);
@@ -180,11 +180,6 @@ impl Drop for Lab {
             pid.map(|pid| kill_process(pid, Signal::KILL));
         }
     }
-}
-
-/// Where `scripts/setup.sh` puts today's version of a program.
-pub fn current(program: &str) -> PathBuf {
-    project("target/tools/current/bin").join(program)
 }
 
 /// Asked to end when it is dropped.

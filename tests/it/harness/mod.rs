@@ -57,6 +57,11 @@ pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// Where `scripts/setup.sh` puts today's version of a program.
+pub fn current(program: &str) -> PathBuf {
+    project("target/tools/current/bin").join(program)
+}
+
 /// Where downloads and bases are kept between tests and between runs.
 pub fn shared(name: &str) -> PathBuf {
     let directory = std::env::var_os("OHPACK_TEST_DIR").map(PathBuf::from);

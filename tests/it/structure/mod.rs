@@ -6,9 +6,6 @@ mod rules;
 use crate::harness::project;
 use rules::{Files, violations};
 
-/// Known, and yet to be fixed.
-const EXCEPTIONS: &[&str] = &["bundle has a circle: closure, doubts, packages"];
-
 #[test]
 fn the_source_keeps_to_the_rules() {
     let root = project("src");
@@ -22,8 +19,7 @@ fn the_source_keeps_to_the_rules() {
     }
     assert!(files.contains_key("cli/mod.rs"));
 
-    let mut found = violations(&files);
-    found.retain(|line| !EXCEPTIONS.contains(&line.as_str()));
+    let found = violations(&files);
     assert!(found.is_empty(), "{found:#?}");
 }
 

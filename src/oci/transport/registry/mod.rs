@@ -8,6 +8,7 @@ mod challenge;
 mod credentials;
 mod download;
 mod export;
+mod file;
 mod host;
 mod message;
 mod network;

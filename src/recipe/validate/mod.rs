@@ -1,5 +1,7 @@
 //! The rules of a recipe that its types do not carry.
 
+mod applications;
+
 use super::Fragment;
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
@@ -42,6 +44,7 @@ pub fn prefix(text: &str) -> Result<ImagePath> {
 pub fn check(fragment: &Fragment, prefix: &ImagePath) -> Result<()> {
     let rules = Rules { fragment, prefix };
     rules.packages()?;
+    applications::check(&rules)?;
     rules.files()?;
     rules.wrappers()?;
     rules.image()?;
@@ -68,21 +71,20 @@ impl Rules<'_> {
         let components_are_plain = apt.components.iter().flatten().all(|it| is_word(it, "/._-"));
         self.require(components_are_plain, "apt.components", "a component is one word")?;
 
-        for (table, lines) in
-            [("conda", &document.conda.packages), ("python", &document.python.packages)]
-        {
-            for (index, line) in lines.iter().enumerate() {
-                let one = !line.trim().is_empty()
-                    && !line.trim().starts_with('-')
-                    && !line.contains('\n');
-                self.require(
-                    one,
-                    format!("{table}.packages.{index}"),
-                    "this does not name one package",
-                )?;
-            }
-        }
-        Ok(())
+        self.one_package_each(&document.conda.packages, "conda.packages")?;
+        self.one_package_each(&document.python.packages, "python.packages")
+    }
+
+    fn one_package_each(&self, lines: &[String], key: &str) -> Result<()> {
+        lines
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, it)| self.one_package(it, format!("{key}.{index}")))
+    }
+
+    fn one_package(&self, line: &str, key: String) -> Result<()> {
+        let one = !line.trim().is_empty() && !line.trim().starts_with('-') && !line.contains('\n');
+        self.require(one, key, "this does not name one package")
     }
 
     fn files(&self) -> Result<()> {

@@ -1,0 +1,131 @@
+//! Asking npm for a tree of packages, and pinning each tarball by its SHA-256.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde::Deserialize;
+use sha2::{Digest as _, Sha512};
+use url::Url;
+
+use super::manifest::{self, Manifest, Platforms};
+use super::npmrc;
+use crate::recipe::lock::Pin;
+use crate::source::archive;
+use crate::source::fetcher::Fetcher;
+use crate::support::digest::Digest;
+use crate::support::error::{Context, Result, error};
+use crate::support::store::StoredBlob;
+use crate::support::tree::Origin;
+use crate::support::{program, workers};
+
+pub const INSTALL: &str = "sudo apt install npm";
+pub const DOWNLOADS_AT_ONCE: usize = 8;
+
+/// What we use of a `package-lock.json`.
+#[derive(Deserialize)]
+struct Lock {
+    packages: BTreeMap<String, Locked>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Locked {
+    version: String,
+    resolved: String,
+    integrity: String,
+    /// It comes in another package's tarball.
+    in_bundle: bool,
+    optional: bool,
+    #[serde(flatten)]
+    platforms: Platforms,
+}
+
+pub fn pins(fetcher: Fetcher, specs: &[String]) -> Result<Vec<Pin>> {
+    let Lock { packages } = ask_npm(fetcher, specs)?;
+    let places =
+        packages.iter().filter_map(|(path, it)| Some((path.strip_prefix("node_modules/")?, it)));
+    let wanted: Vec<(&str, &Locked)> = places.filter(|(_, it)| !it.in_bundle).collect();
+
+    let pin = |(place, locked): &(&str, &Locked)| pin(fetcher, place, locked).context(|| place);
+    Ok(workers::try_map(&wanted, DOWNLOADS_AT_ONCE, pin)?.into_iter().flatten().collect())
+}
+
+fn ask_npm(fetcher: Fetcher, specs: &[String]) -> Result<Lock> {
+    if let Some(spec) =
+        specs.iter().find(|it| Url::parse(it).is_ok_and(|url| url.password().is_some()))
+    {
+        let shown = crate::support::redact::without_credentials(spec);
+        return Err(error!(Recipe, "{shown} has a password in it").help("put a token in ~/.npmrc"));
+    }
+    let work = fetcher.store().scratch()?;
+    fs_err::write(work.join("package.json"), "{}")?;
+    let cache = fetcher.store().state("npm-1", &Digest::of(""))?;
+
+    let mut npm = Command::new("npm");
+    npm.current_dir(work.path()).args([
+        "install",
+        "--package-lock-only",
+        "--package-lock",
+        "--lockfile-version=3",
+    ]);
+    npm.args([
+        "--ignore-scripts",
+        "--no-audit",
+        "--no-fund",
+        "--no-update-notifier",
+        "--prefer-online",
+    ]);
+    // `--force` lets the host be of another platform than a package. `pin` tests for the target.
+    npm.args(["--force", "--os=linux", "--libc=glibc", "--cpu", manifest::cpu(fetcher.arch)]);
+    npm.args(["--loglevel=error", "--logs-max=0", "--omit-lockfile-registry-resolved=false"]);
+    program::output(npm.arg("--cache").arg(&cache.path).arg("--").args(specs), INSTALL)?;
+
+    serde_json::from_slice(&fs_err::read(work.join("package-lock.json"))?)
+        .map_err(|fault| error!(Source, "npm's answer cannot be read").caused_by(fault))
+}
+
+/// `None` for an optional package of another platform.
+fn pin(fetcher: Fetcher, place: &str, locked: &Locked) -> Result<Option<Pin>> {
+    let not_ours = || match locked.optional {
+        true => Ok(None),
+        false => Err(error!(Platform, "it is not for {} with glibc", fetcher.arch.platform())),
+    };
+    if !locked.platforms.include(fetcher.arch) {
+        return not_ours();
+    }
+
+    let url = Url::parse(&locked.resolved).ok().filter(|url| url.scheme().starts_with("http"));
+    let url = url.ok_or_else(|| {
+        error!(Source, "only a registry's packages and tarballs on the web can be pinned")
+            .help("publish it, or serve what `npm pack` makes of it")
+    })?;
+    let authorization = npmrc::authorization(fetcher.settings, &url);
+    let blob = fetcher.transports.registries.download_file(&url, authorization.as_deref())?;
+    check_integrity(&blob, &locked.integrity)?;
+
+    // Before version 11, npm leaves `libc` out of its lock.
+    let entries = archive::unpack(fetcher.store(), &blob, 1)?.entries(&Origin::named("npm"));
+    if !Manifest::among(&entries)?.platforms.include(fetcher.arch) {
+        return not_ours();
+    }
+    let (name, version, path) =
+        (place.to_owned(), locked.version.clone(), Some(archive::public(&url)));
+    Ok(Some(Pin { name, version, path, digests: vec![blob.digest] }))
+}
+
+/// A package from before 2017 has only SHA-1, which is not worth checking.
+fn check_integrity(blob: &StoredBlob, integrity: &str) -> Result<()> {
+    let Some(stated) = integrity.split_whitespace().find_map(|it| it.strip_prefix("sha512-"))
+    else {
+        return Ok(());
+    };
+    if BASE64_STANDARD.encode(Sha512::digest(fs_err::read(&blob.path)?)) != stated {
+        return Err(error!(
+            DigestMismatch,
+            "its tarball does not have the hash that the registry states"
+        )
+        .help("try again, and if it stays so, tell whoever runs the registry"));
+    }
+    Ok(())
+}

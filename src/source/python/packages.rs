@@ -1,0 +1,170 @@
+//! One set of Python packages that are resolved and installed together.
+
+use std::collections::HashSet;
+
+use super::installed::{distribution_name, place};
+use super::local::Local;
+use super::project::{self, UvLock};
+use super::requirements::Requirements;
+use super::target::Target;
+use super::uv::Uv;
+use crate::oci::layer::Pack;
+use crate::recipe::lock::{Pin, Request};
+use crate::recipe::{self, Recipe};
+use crate::source::environment::Environment;
+use crate::source::fetcher::Fetcher;
+use crate::source::pinned::{Source, downloaded};
+use crate::support::digest::Digest;
+use crate::support::error::{ErrorKind, Result};
+use crate::support::progress::Task;
+use crate::support::tree::Package;
+
+pub struct Packages {
+    /// Its name in the lock.
+    pub table: String,
+    pub target: Target,
+    pub locals: Vec<Local>,
+    /// A project's own lock, which then says all that is installed.
+    pub uv_lock: Option<UvLock>,
+    recipe: Recipe,
+    requirements: Requirements,
+}
+
+impl Source for Packages {
+    type Output = Vec<Environment>;
+
+    fn request(&self) -> Request {
+        let mut asked = self.wanted();
+        asked.extend(self.requirements.constraints.iter().map(|it| format!("constraint {it}")));
+        asked.push(self.target.to_string());
+        Request::new(&self.table, asked).at(&self.requirements.options.join("\n"))
+    }
+
+    fn resolve(&self, fetcher: Fetcher) -> Result<Vec<Pin>> {
+        if let Some(lock) = &self.uv_lock {
+            return Ok(lock.pins.clone());
+        }
+        self.requirements.locals.iter().for_each(|it| project::warn_of_ignored_settings(&it.path));
+
+        let task = Task::spinner(format_args!("{} {}", self.table, fetcher.arch));
+        let pins = self.uv(fetcher).compile(&self.wanted())?;
+        task.finish(format_args!("{} packages resolved", pins.len()));
+        Ok(pins)
+    }
+
+    /// They are installed together, so the cache has all or none.
+    fn missing<'p>(&self, fetcher: Fetcher, pins: &'p [Pin]) -> Result<Vec<&'p Pin>> {
+        let is_cached = Pack::cached(fetcher.store(), &self.key(pins)).is_some();
+        Ok(if is_cached { Vec::new() } else { pins.iter().collect() })
+    }
+
+    fn download(&self, fetcher: Fetcher, missing: &[&Pin]) -> Result<()> {
+        let pins: Vec<Pin> = missing.iter().copied().cloned().collect();
+        let task = Task::spinner("installing Python packages");
+        let (uv, key) = (self.uv(fetcher), self.key(&pins));
+        let installed = match &self.uv_lock {
+            Some(lock) => lock.install(&uv, &key),
+            None => uv.install_pins(&pins, &key),
+        };
+        if let Err(fault) = installed {
+            // A compiler's failure is often only the sign of a Python that is too new.
+            let misfit = self.require_fit(fetcher, &pins).err();
+            return Err(misfit.filter(|it| it.kind() == ErrorKind::Platform).unwrap_or(fault));
+        }
+        task.finish(format_args!("{} packages", pins.len()));
+        Ok(())
+    }
+
+    /// The dependencies and the user's own packages, apart, since they change at different times.
+    fn tree(&self, fetcher: Fetcher, pins: &[Pin]) -> Result<Self::Output> {
+        let python = &self.target.python;
+        let asked = self.asked();
+
+        let mut dependencies = Environment::new("python-packages", "[python]");
+        if !pins.is_empty() {
+            let pack = downloaded(Pack::cached(fetcher.store(), &self.key(pins)), "[python]")?;
+            place(&pack, python, pins, &|name| asked.contains(name), &mut dependencies)?;
+        }
+
+        let mut own = Environment::new("python-local", "[python]");
+        for local in &self.locals {
+            place(&local.pack, python, &[], &|_| true, &mut own)?;
+        }
+        Ok(vec![dependencies, own])
+    }
+
+    /// Packages of these names that came with the interpreter.
+    fn displace(&self, pins: &[Pin], earlier: &mut Environment) {
+        let (python, tree) = (&self.target.python, &mut earlier.tree);
+        let locals = self.locals.iter().map(|local| &local.name);
+        let names: HashSet<&String> = pins.iter().map(|pin| &pin.name).chain(locals).collect();
+        let is_replaced = |package: &Package| names.contains(&distribution_name(&package.name));
+
+        let theirs = tree.under(&python.site).chain(tree.under(&python.scripts));
+        let replaced = theirs.filter(|(path, entry)| {
+            entry.origin.package().is_some_and(is_replaced)
+                && (!entry.is_directory() || path.name().ends_with(b"-info"))
+        });
+        for path in replaced.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
+            tree.remove(&path);
+        }
+    }
+
+    fn unpinned_inputs(&self) -> Vec<Digest> {
+        self.locals.iter().map(|local| local.key).collect()
+    }
+}
+
+impl Packages {
+    /// Local packages are built first: the lock pins what they depend on, and not their code.
+    pub fn new(
+        table: &str,
+        fetcher: Fetcher,
+        recipe: &Recipe,
+        target: Target,
+        requirements: Requirements,
+    ) -> Result<Self> {
+        let uv = Uv { fetcher, recipe, target: &target, requirements: &requirements };
+        let locals = requirements.locals.iter().map(|it| Local::build(it, &uv));
+        let locals = locals.collect::<Result<_>>()?;
+        let (table, recipe) = (table.to_owned(), recipe.clone());
+        Ok(Self { table, target, locals, uv_lock: None, recipe, requirements })
+    }
+
+    /// Fails if a package that the recipe names says that it cannot run on this Python.
+    pub fn require_fit(&self, fetcher: Fetcher, pins: &[Pin]) -> Result<()> {
+        let asked = self.asked();
+        let named: Vec<Pin> =
+            pins.iter().filter(|pin| asked.contains(&pin.name)).cloned().collect();
+        if named.is_empty() { Ok(()) } else { self.uv(fetcher).require_fit(&named) }
+    }
+
+    fn asked(&self) -> HashSet<String> {
+        self.requirements.wanted.iter().map(|it| name_in(it)).collect()
+    }
+
+    /// What the recipe and its local packages need from elsewhere.
+    fn wanted(&self) -> Vec<String> {
+        if let Some(lock) = &self.uv_lock {
+            return vec![format!("uv.lock {}", Digest::of_json(&lock.pins))];
+        }
+        let is_local = |line: &String| self.locals.iter().any(|it| it.name == name_in(line));
+        let needs = self.locals.iter().flat_map(|local| &local.requires);
+        self.requirements.wanted.iter().chain(needs).filter(|it| !is_local(it)).cloned().collect()
+    }
+
+    fn key(&self, pins: &[Pin]) -> Digest {
+        // Of the options, only these change what a pin installs as.
+        let forms: Vec<_> =
+            self.requirements.options.iter().filter(|it| it.contains("-binary")).collect();
+        Digest::of_json(&("python-1", self.target.to_string(), self.target.arch, pins, forms))
+    }
+
+    fn uv<'a>(&'a self, fetcher: Fetcher<'a>) -> Uv<'a> {
+        Uv { fetcher, recipe: &self.recipe, target: &self.target, requirements: &self.requirements }
+    }
+}
+
+pub fn name_in(requirement: &str) -> String {
+    distribution_name(recipe::package_name(requirement))
+}

@@ -1,0 +1,78 @@
+//! What we use of a `pylock.toml`, in which uv gives its answers.
+
+use serde::Deserialize;
+
+use crate::recipe::lock::Pin;
+use crate::support::digest::Digest;
+use crate::support::error::{Result, error};
+use crate::support::redact::without_credentials;
+
+pub fn pins(text: &str) -> Result<Vec<Pin>> {
+    let resolution: Resolution = toml::from_str(text)
+        .map_err(|fault| error!(Source, "uv's answer cannot be read: {}", fault.message()))?;
+    resolution.packages.into_iter().map(Resolved::pin).collect()
+}
+
+/// A line of a requirements file that installs exactly this.
+pub fn requirement(Pin { name, version, path, digests }: &Pin) -> String {
+    let place = path.as_ref().map_or(format!("=={version}"), |url| format!(" @ {url}"));
+    let hashes: String = digests.iter().map(|digest| format!(" --hash={digest}")).collect();
+    format!("{name}{place}{hashes}")
+}
+
+#[derive(Deserialize)]
+struct Resolution {
+    #[serde(default)]
+    packages: Vec<Resolved>,
+}
+
+#[derive(Deserialize)]
+struct Resolved {
+    name: String,
+    #[serde(default)]
+    version: String,
+    #[serde(default)]
+    wheels: Vec<File>,
+    sdist: Option<File>,
+    archive: Option<File>,
+    vcs: Option<Checkout>,
+}
+
+#[derive(Deserialize)]
+struct File {
+    url: Option<String>,
+    #[serde(default)]
+    hashes: std::collections::HashMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Checkout {
+    url: String,
+    commit_id: String,
+    subdirectory: Option<String>,
+}
+
+impl Resolved {
+    fn pin(self) -> Result<Pin> {
+        let repository = self.vcs.map(|Checkout { url, commit_id, subdirectory }| {
+            let subdirectory =
+                subdirectory.map(|it| format!("#subdirectory={it}")).unwrap_or_default();
+            format!("git+{url}@{commit_id}{subdirectory}")
+        });
+        let path = repository.or(self.archive.as_ref().and_then(|it| it.url.clone()));
+
+        let files = if self.wheels.is_empty() {
+            self.sdist.into_iter().chain(self.archive).collect()
+        } else {
+            self.wheels
+        };
+        let digests = files
+            .iter()
+            .filter_map(|file| file.hashes.get("sha256"))
+            .map(|hex| Digest::from_hex(hex));
+        let (path, digests) =
+            (path.map(|it| without_credentials(&it)), digests.collect::<Result<_>>()?);
+        Ok(Pin { name: self.name, version: self.version, path, digests })
+    }
+}
