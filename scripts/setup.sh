@@ -31,7 +31,7 @@ test | e2e | cgroup2 | bench)
     debian+=(apache2-utils:htpasswd apt-utils:apt-ftparchive bubblewrap:bwrap docker-registry git)
     debian+=(busybox-static:/usr/share/doc/busybox-static gpg gpg-agent libxml2-utils:xmllint)
     debian+=(mmdebstrap musl-tools:musl-gcc openssl pigz podman procps:pgrep python3 rootlesskit runc)
-    debian+=(skopeo slirp4netns)
+    debian+=(skopeo slirp4netns squashfs-tools:mksquashfs)
     debian+=(qemu-user-static:qemu-aarch64-static strace tmux uidmap:newuidmap umoci xz-utils:xz zstd)
     # Ubuntu has no such package.
     grep -qs ^ID=ubuntu /etc/os-release || debian+=(chromium-headless-shell)
@@ -43,9 +43,15 @@ e2e | publish)
     debian+=(libc6-dev-arm64-cross:/usr/aarch64-linux-gnu/lib/libc.a)
     conda+=(cosign crane uv)
     ;;&
-e2e) current+=(openssh:sshd) ;;
-cgroup2) debian+=(cpio e2fsprogs:/sbin/mkfs.ext4 kmod:/sbin/modprobe qemu-system-x86:qemu-system-x86_64) ;;
-bench) debian+=(buildah hyperfine jq time:/usr/bin/time) ;;
+e2e)
+    debian+=(npm)
+    current+=(apptainer docker-compose openssh:sshd)
+    ;;
+cgroup2) debian+=(cpio e2fsprogs:/sbin/mkfs.ext4 kmod:/sbin/modprobe) ;;
+bench)
+    debian+=(buildah hyperfine jq time:/usr/bin/time)
+    current+=(docker-compose)
+    ;;
 esac
 
 install_debian() {

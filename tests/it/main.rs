@@ -6,6 +6,7 @@ mod distribute;
 mod execute;
 mod faults;
 mod harness;
+mod harnesses;
 mod inspection;
 mod messages;
 mod packages;
