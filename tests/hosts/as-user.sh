@@ -4,7 +4,8 @@
 # The account, with its subordinate IDs, exists only in a mount namespace of this call's own.
 # With $DELEGATE set, the user gets that cgroup of version 2, as systemd would give it one.
 set -euo pipefail
-[[ ${1-} == --inside ]] || PATH=$PATH:/usr/bin:/bin exec unshare --mount "$0" --inside "$PATH" "$@"
+given=$PATH
+[[ ${1-} == --inside ]] || PATH=$PATH:/usr/bin:/bin exec unshare --mount "$0" --inside "$given" "$@"
 users_path=$2 home=$3 id=${USER_ID:-64123}
 shift 3
 PATH=/usr/sbin:/usr/bin:/sbin:/bin

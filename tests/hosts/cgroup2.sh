@@ -11,15 +11,21 @@ trap 'rm -rf "$work"' EXIT
 tests=$(cargo test --locked --test it --no-run 2>&1 | sed -n 's/^ *Executable .*(\(.*\))$/\1/p')
 "$tests" --ignored todays_docker::as_root
 
-package=$(apt-cache depends linux-image-amd64 | awk '/Depends/ { print $2 }')
-(cd "$work" && apt-get -qq download "$package" && dpkg-deb --extract ./*.deb kernel)
-release=${package#linux-image-}
-modules=$(dirname "$(find "$work/kernel" -path "*/modules/$release" | head -n 1)")
-depmod --basedir "${modules%/lib/modules}" "$release"
+# Unpacked and not installed: Debian's qemu would replace a host's newer parts of it.
+vm=${OHPACK_TEST_DIR:-$PWD/target/tmp}/vm
+if [[ ! -d $vm ]]; then
+    # shellcheck disable=SC2016  # The format is apt's, not the shell's.
+    mirror=${OHPACK_APT_MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)}
+    mmdebstrap --quiet --variant extract --aptopt 'Acquire::Check-Valid-Until "false"' \
+        --include linux-image-amd64,qemu-system-x86 bookworm "$work/vm" ${mirror:+"$mirror"}
+    mv "$work/vm" "$vm"
+fi
+release=$(basename "$vm"/lib/modules/*)
+depmod --basedir "$vm" "$release"
 
 mkdir -p "$work"/initrd/{bin,dev,host,disk,root}
 cp /bin/busybox "$work/initrd/bin/"
-modprobe --dirname "${modules%/lib/modules}" --set-version "$release" --show-depends --all \
+modprobe --dirname "$vm" --set-version "$release" --show-depends --all \
     virtio_pci virtio_blk 9pnet_virtio 9p overlay crc32c_generic ext4 |
     awk '$1 == "insmod" && !seen[$2]++ { print $2 }' | while read -r module; do
     cp "$module" "$work/initrd/"
@@ -55,8 +61,12 @@ JOB
 (cd "$work/initrd" && find . | cpio --quiet --create --format newc) >"$work/initrd.cpio"
 mkfs.ext4 -q "$work/disk" 20G
 
-qemu-system-x86_64 -machine accel=kvm:tcg -cpu max -smp 2 -m 4G -nographic -no-reboot -nic none \
-    -kernel "$work/kernel/boot/vmlinuz-$release" -initrd "$work/initrd.cpio" \
+libraries=$vm/usr/lib/x86_64-linux-gnu
+QEMU_MODULE_DIR=$libraries/qemu "$vm/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2" \
+    --library-path "$libraries:$vm/lib/x86_64-linux-gnu" "$vm/usr/bin/qemu-system-x86_64" \
+    -L "$vm/usr/share/qemu" -L "$vm/usr/share/seabios" \
+    -accel tcg -cpu max -smp 2 -m 4G -nographic -no-reboot -nic none \
+    -kernel "$vm/boot/vmlinuz-$release" -initrd "$work/initrd.cpio" \
     -append 'console=ttyS0 quiet panic=-1 cgroup_no_v1=all' \
     -drive "file=$work/disk,format=raw,if=virtio,cache=unsafe" \
     -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap </dev/null |
