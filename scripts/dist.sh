@@ -11,7 +11,7 @@ for pair in amd64:x86_64 arm64:aarch64; do
 
     version=$("qemu-${pair#*:}-static" "$binary" --version)
     if [[ ${GITHUB_REF_TYPE-} == tag && $version != "ohpack ${GITHUB_REF_NAME#v}" ]]; then
-        echo "the tag is $GITHUB_REF_NAME, but this is $version; mend Cargo.toml or the tag" >&2
+        echo "the tag is $GITHUB_REF_NAME, but this is $version; fix Cargo.toml or the tag" >&2
         exit 1
     fi
     tar --owner 0 --group 0 --mtime @0 -czf "out/dist/ohpack-linux-$arch.tar.gz" \

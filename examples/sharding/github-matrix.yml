@@ -1,4 +1,4 @@
-# A workflow that lays a published toolbox over bases.txt, in four jobs.
+# A workflow that adds a published toolbox to bases.txt, in four jobs.
 name: Overlay
 
 on: workflow_dispatch

@@ -1,4 +1,4 @@
-# An Indexed Job that lays a published toolbox over a list of bases, in four pods. It reads the
+# An Indexed Job that adds a published toolbox to a list of bases, in four pods. It reads the
 # ConfigMap `bases`, whose key is bases.txt, and the docker-registry Secret `registry-login`.
 # A pod that is restarted does only what is left of its shard.
 apiVersion: batch/v1
