@@ -9,6 +9,8 @@ target=$1
 # counts is that the command or file is there, whichever package brought it.
 debian=(build-essential:cc ca-certificates:/etc/ssl/certs/ca-certificates.crt)
 debian+=(debian-archive-keyring:/usr/share/keyrings/debian-archive-keyring.gpg)
+# Installing one of these would start it, on every address, so its program is only unpacked.
+servers=()
 conda=()
 # Today's versions of what Debian has older ones of. They stay off PATH.
 current=()
@@ -28,13 +30,14 @@ lint)
     conda+=(actionlint mypy ruff)
     ;;
 test | e2e | cgroup2 | bench)
-    debian+=(apache2-utils:htpasswd apt-utils:apt-ftparchive bubblewrap:bwrap docker-registry git)
+    debian+=(apache2-utils:htpasswd apt-utils:apt-ftparchive bubblewrap:bwrap git)
     debian+=(busybox-static:/usr/share/doc/busybox-static gpg gpg-agent libxml2-utils:xmllint)
     debian+=(mmdebstrap musl-tools:musl-gcc openssl pigz podman procps:pgrep python3 rootlesskit runc)
     debian+=(skopeo slirp4netns squashfs-tools:mksquashfs)
     debian+=(qemu-user-static:qemu-aarch64-static strace tmux uidmap:newuidmap umoci xz-utils:xz zstd)
     # Ubuntu has no such package.
     grep -qs ^ID=ubuntu /etc/os-release || debian+=(chromium-headless-shell)
+    servers+=(docker-registry)
     conda+=(cosign crane dive oras syft uv)
     current+=(crun podman runc)
     ;;&
@@ -78,6 +81,18 @@ install_debian() {
         fail "apt could not add ${missing[*]}, and was not allowed to remove anything; install them another way"
 }
 
+unpack_servers() {
+    local name place=target/tools/servers
+    for name in "${servers[@]}"; do
+        ! has "$name" && [[ ! -e target/tools/bin/$name ]] && has apt-get || continue
+        echo "unpacking $name in $place" >&2
+        mkdir -p "$place" target/tools/bin
+        (cd "$place" && apt-get -qq -o APT::Sandbox::User=root download "$name" && dpkg-deb --extract "$name"_*.deb .) ||
+            fail "apt could not download $name; run apt-get update, and try again"
+        ln -sf "../servers/usr/bin/$name" "target/tools/bin/$name"
+    done
+}
+
 # into_environment NAME PACKAGE...
 into_environment() {
     local environment=$PWD/target/tools/$1 action=create
@@ -119,5 +134,6 @@ fail() {
 }
 
 install_debian
+unpack_servers
 install_conda
 install_current

@@ -49,10 +49,11 @@ impl From<Readiness> for Finding {
 
 pub fn run(context: &Context) -> Result<()> {
     let task = Task::spinner("trying each engine");
-    let store = context.store();
+    let store = context.store().and_then(writable);
     // The engines can be tried without the user's cache.
-    let elsewhere = tempfile::tempdir()?;
-    let usable = store.clone().or_else(|_| Store::at(elsewhere.path()))?;
+    let mut elsewhere = None;
+    let usable =
+        store.clone().or_else(|_| Store::at(elsewhere.insert(tempfile::tempdir()?).path()))?;
     let Abilities { engines, limits } = Abilities::of(&engines::host(), &usable);
     drop(task);
 
@@ -68,6 +69,12 @@ pub fn run(context: &Context) -> Result<()> {
         cache: findings(vec![("directory", store.and_then(|it| describe_cache(&it)))]),
     };
     context.print(&report, |out| print(&report, out))
+}
+
+fn writable(store: Store) -> Result<Store> {
+    let fix = "give it back with `sudo chown -R $USER` on it, or set OHPACK_CACHE_DIR";
+    store.scratch().map_err(|fault| fault.help(fix))?;
+    Ok(store)
 }
 
 fn describe_cache(store: &Store) -> Result<String> {

@@ -3,7 +3,10 @@
 //! The image is one program of a few instructions, so it needs no download. It forks more often
 //! than its limit allows, which also shows whether the engine enforces what it was asked to.
 
-use std::time::Duration;
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Resource, getrlimit};
 
 use super::backend::{Event, Launcher};
 use super::interrupt;
@@ -16,18 +19,21 @@ const PROGRAM: &str = "probe";
 const PROCESSES: u64 = 256;
 const MEMORY_MB: u64 = 256;
 const TIMEOUT: Duration = Duration::from_secs(60);
+const BETWEEN_CHECKS: Duration = Duration::from_millis(100);
 
-/// The program's status if all of its 300 forks were allowed.
+/// The program's status if a fork was refused, and if all 300 were allowed. An engine that runs
+/// nothing gives 0.
+const LIMITED: i32 = 42;
 const UNLIMITED: i32 = 3;
 
 #[rustfmt::skip]
 const AMD64: &[u8] = &[
-    0x31, 0xff,                   //       xor edi, edi
+    0xbf, 0x2a, 0x00, 0x00, 0x00, //       mov edi, LIMITED
     0xbb, 0x2c, 0x01, 0x00, 0x00, //       mov ebx, 300
     0xb8, 0x39, 0x00, 0x00, 0x00, // next: mov eax, SYS_fork
     0x0f, 0x05,                   //       syscall
     0x85, 0xc0,                   //       test eax, eax
-    0x7e, 0x09,                   //       jle end (the child, or a refusal)
+    0x7e, 0x09,                   //       jle end (the child, or a failure)
     0xff, 0xcb,                   //       dec ebx
     0x75, 0xf1,                   //       jnz next
     0xbf, 0x03, 0x00, 0x00, 0x00, //       mov edi, UNLIMITED
@@ -42,8 +48,8 @@ const ARM64: &[u32] = &[
     0xd2801b88, //       mov x8, SYS_clone
     0xd4000001, //       svc 0
     0xf100001f, //       cmp x0, 0
-    0xd2800000, //       mov x0, 0
-    0x5400008d, //       b.le end (the child, or a refusal)
+    0xd2800540, //       mov x0, LIMITED
+    0x5400008d, //       b.le end (the child, or a failure)
     0xf1000673, //       subs x19, x19, 1
     0x54ffff01, //       b.ne next
     0xd2800060, //       mov x0, UNLIMITED
@@ -71,34 +77,41 @@ pub fn image(arch: Arch, mark: &str) -> Result<Image> {
 
 /// Starts [`image`] with each kind of limit that `wanted` has.
 pub fn run(launcher: &dyn Launcher, wanted: &Limits, network: Network) -> Result<()> {
+    // Without root, no limit can be raised above this.
+    let allowed = getrlimit(Resource::Nproc).maximum.unwrap_or(PROCESSES);
     let limits = Limits {
         memory_mb: wanted.memory_mb.and(Some(MEMORY_MB)),
         cpus: wanted.cpus.and(Some(1.0)),
-        pids: wanted.pids.and(Some(PROCESSES)),
+        pids: wanted.pids.and(Some(PROCESSES.min(allowed))),
     };
     let args = vec![format!("/{PROGRAM}")];
     let process = Process { args, workdir: "/".to_owned(), ..Process::default() };
     let (_sandbox, running) =
         launcher.start(&Spec { process, limits, network, ..Spec::default() })?;
 
-    let mut said = Vec::new();
+    let (mut said, start) = (Vec::new(), Instant::now());
     let status = loop {
-        match running.events.recv_timeout(TIMEOUT) {
+        match running.events.recv_timeout(BETWEEN_CHECKS) {
             Ok(Event::Output(_, chunk)) => said.extend(chunk),
             Ok(Event::Exit(status)) => break status,
+            Err(RecvTimeoutError::Timeout) if start.elapsed() < TIMEOUT => interrupt::check()?,
             Err(_) => break Err(error!(Engine, "nothing happened for {} s", TIMEOUT.as_secs())),
         }
     };
     interrupt::check()?;
 
     match status? {
-        0 => Ok(()),
+        LIMITED => Ok(()),
         UNLIMITED if limits.pids.is_none() => Ok(()),
         UNLIMITED => Err(error!(Unsupported, "it ignores the limit on processes")
             .help("run it as root or on cgroup v2, or do without the limit: `--pids unlimited`")),
         other => {
             let said = String::from_utf8_lossy(&said);
-            Err(error!(Engine, "it ended with status {other}: {}", said.trim()))
+            Err(error!(
+                Engine,
+                "the program did not run, and the status was {other}. {}",
+                said.trim()
+            ))
         }
     }
 }

@@ -2,7 +2,8 @@
 # as-user.sh HOME COMMAND...: runs COMMAND as an ordinary user whose home is HOME. Needs root.
 #
 # The account, with its subordinate IDs, exists only in a mount namespace of this call's own.
-# With $DELEGATE set, the user gets that cgroup of version 2, as systemd would give it one.
+# With $DELEGATE set, the user gets that cgroup of version 2, as systemd would give it one. COMMAND
+# runs in a child of it, as in a login session, or with $AS_SERVICE in that cgroup itself.
 set -euo pipefail
 given=$PATH
 [[ ${1-} == --inside ]] || PATH=$PATH:/usr/bin:/bin exec unshare --mount "$0" --inside "$given" "$@"
@@ -41,9 +42,12 @@ fi
 
 if [[ -n ${DELEGATE-} ]]; then
     group=/sys/fs/cgroup/$DELEGATE
-    mkdir -p "$group/shell"
-    echo +cpu +memory +pids | tee /sys/fs/cgroup/cgroup.subtree_control >"$group/cgroup.subtree_control"
-    chown "$id" "$group"{,/shell}{,/cgroup.procs,/cgroup.subtree_control}
-    echo $$ >"$group/shell/cgroup.procs"
+    leaf=$group/shell
+    [[ -z ${AS_SERVICE-} ]] || leaf=$group
+    mkdir -p "$leaf"
+    echo +cpu +memory +pids >/sys/fs/cgroup/cgroup.subtree_control
+    [[ $leaf == "$group" ]] || echo +cpu +memory +pids >"$group/cgroup.subtree_control"
+    chown "$id" {"$group","$leaf"}{,/cgroup.procs,/cgroup.subtree_control}
+    echo $$ >"$leaf/cgroup.procs"
 fi
 exec "${as_user[@]}" env HOME="$home" USER=tester XDG_RUNTIME_DIR="$home/run" PATH="$users_path" "$@"

@@ -29,7 +29,7 @@ Environment:
   GITHUB_HOST               where OWNER/REPO is [default: github.com]
   CODEX_WORKSPACE_AUTH      where the token comes from: auto, gh, env or none
   CODEX_WORKSPACE_PREFIX    what names start with [default: codex-ws]
-  DOCKER_HOST               the engine [default: unix:///var/run/docker.sock]";
+  DOCKER_HOST               the engine [default: the one that `docker` uses]";
 
 #[derive(clap::Subcommand)]
 pub enum Command {

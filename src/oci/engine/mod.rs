@@ -84,6 +84,10 @@ fn require_socket(socket: &Path) -> Result<()> {
     let in_container =
         ["/.dockerenv", "/run/.containerenv"].iter().any(|mark| Path::new(mark).exists());
     let is_default = socket == Path::new(DOCKER_SOCKET);
+    let other = match is_default {
+        true => "or set DOCKER_HOST",
+        false => "or correct DOCKER_HOST or the Docker context, which chose this socket",
+    };
 
     Err(match fault.kind() {
         IoKind::NotFound if in_container && is_default => {
@@ -92,12 +96,13 @@ fn require_socket(socket: &Path) -> Result<()> {
         }
         IoKind::NotFound => {
             error!(Engine, "Docker is not installed or not running: there is no {path}")
-                .help("install and start Docker (`sudo systemctl start docker`), or set DOCKER_HOST")
+                .help(format!("install and start Docker (`sudo systemctl start docker`), {other}"))
         }
         IoKind::PermissionDenied => error!(Engine, "no permission to use Docker's socket {path}")
             .help("run `sudo usermod -aG docker $USER` and log in again (in a container: `--group-add GID`)"),
-        _ => error!(Engine, "Docker is not running behind {path}: {fault}")
-            .help("start Docker (`sudo systemctl start docker`), or set DOCKER_HOST"),
+        _ => error!(Engine, "Docker is not running behind {path}")
+            .caused_by(fault)
+            .help(format!("start Docker (`sudo systemctl start docker`), {other}")),
     })
 }
 

@@ -95,7 +95,8 @@ impl Staged<'_> {
         let write = |upload: Upload| docker_archive::write(&image, &[name], omitted, upload);
         for reply in import(self.engine, &task, write)? {
             // containerd's image store reports a failure to unpack as one more line of progress.
-            if let Some(line) = reply.stream.filter(|line| line.starts_with("Error")) {
+            let said = reply.stream.unwrap_or_default();
+            if let Some(line) = said.lines().find(|line| line.starts_with("Error")) {
                 return Err(error!(Engine, "the engine could not load the image: {}", line.trim())
                     .help("see that its disk has room: `docker system df`"));
             }

@@ -61,7 +61,10 @@ impl Api {
                 Err(_) if endpoint.socket().is_some_and(|socket| !socket.exists()) => {
                     podman_is_absent(&endpoint)
                 }
-                Err(fault) => fault.help(START_PODMAN),
+                Err(fault) => {
+                    let message = fault.to_string().replacen("Docker", "Podman", 1);
+                    fault.with_message(message).help(START_PODMAN)
+                }
             });
         }
         Err(failure.expect("there is always a place to look"))

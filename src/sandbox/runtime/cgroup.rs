@@ -30,11 +30,15 @@ impl Cgroups {
 
         // A cgroup with processes cannot give controllers to children, so ours is a sibling.
         let own = Path::new(own_path(&membership, "")?);
-        let parent = own.parent().unwrap_or(own).to_owned();
-        let directory = Path::new(MOUNT).join(&parent);
+        Self::below(own.parent().unwrap_or(own))
+            .or_else(|| Self::below(own).filter(|_| move_into_a_child(own).is_some()))
+    }
+
+    fn below(parent: &Path) -> Option<Self> {
+        let directory = Path::new(MOUNT).join(parent);
         let controllers = fs::read_to_string(directory.join("cgroup.controllers")).ok()?;
         let is_ours = is_writable(&directory) && is_writable(&directory.join("cgroup.procs"));
-        is_ours.then_some(Self::V2 { parent, controllers })
+        is_ours.then(|| Self::V2 { parent: parent.to_owned(), controllers })
     }
 
     pub fn controls(&self, controller: &str) -> bool {
@@ -99,6 +103,17 @@ impl Cgroups {
             Self::V2 { parent, .. } => vec![Path::new(MOUNT).join(parent).join(name)],
         }
     }
+}
+
+/// A service with `Delegate=yes` is given only the cgroup that it runs in. Leaving that empty lets it
+/// have children. `None` if other processes are in it.
+fn move_into_a_child(own: &Path) -> Option<()> {
+    let (directory, pid) = (Path::new(MOUNT).join(own), std::process::id().to_string());
+    if fs::read_to_string(directory.join("cgroup.procs")).ok()?.trim() != pid {
+        return None;
+    }
+    fs::create_dir_all(directory.join("ohpack")).ok()?;
+    fs::write(directory.join("ohpack/cgroup.procs"), pid).ok()
 }
 
 pub fn is_version_2() -> bool {

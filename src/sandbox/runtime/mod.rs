@@ -13,6 +13,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use rustix::fs::{Access, access};
+
 pub use container::delete;
 
 use super::backend::{Keep, Launcher, Running, Sandbox};
@@ -44,7 +46,8 @@ impl Runtime {
         let supply =
             format!("run `sudo apt install {name} --no-remove` or `sudo dnf install {name}`");
         let missing = || program::start_failure(name, &io::ErrorKind::NotFound.into(), &supply);
-        let found = search_path.iter().map(|bin| bin.join(name)).find(|path| path.is_file());
+        let is_program = |path: &PathBuf| path.is_file() && access(path, Access::EXEC_OK).is_ok();
+        let found = search_path.iter().map(|bin| bin.join(name)).find(is_program);
         let program = std::path::absolute(found.ok_or_else(missing)?)?;
 
         let rootless = !rustix::process::geteuid().is_root();
@@ -94,14 +97,17 @@ impl Runtime {
                  the {controller} controller"
             )
             .detail("controller", controller)
-            .help(match (self.rootless, cgroup::is_version_2()) {
-                (true, true) => "run `systemd-run --user --scope -p Delegate=yes ohpack …`",
-                (true, false) => "run `sudo ohpack …`: only root can use cgroups of version 1",
-                (false, _) => {
-                    "boot with that controller; in a container, start that with --privileged"
-                }
-            })),
+            .help(self.way_to_control(controller))),
         }
+    }
+
+    fn way_to_control(&self, controller: &str) -> String {
+        let way = match (self.rootless, cgroup::is_version_2()) {
+            (true, true) => "run `systemd-run --user --scope -p Delegate=yes ohpack …`",
+            (true, false) => "run `sudo ohpack …`: only root can use cgroups of version 1",
+            (false, _) => "boot with that controller; in a container, start that with --privileged",
+        };
+        format!("{way}{}", if controller == "memory" { ". `--memory 0` sets no limit" } else { "" })
     }
 }
 

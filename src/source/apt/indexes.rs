@@ -13,6 +13,9 @@ use crate::support::redact::without_credentials;
 use crate::support::store::StateDir;
 use crate::support::text::unescape_url;
 
+/// apt waits twice for each of three suites, which by its defaults is many minutes of silence.
+const IMPATIENT: [&str; 2] = ["-oAcquire::http::Timeout=8", "-oAcquire::Retries=0"];
+
 /// A mirror, and where its security fixes come from.
 struct Route<'a> {
     client: &'a Client<'a>,
@@ -75,10 +78,14 @@ impl Route<'_> {
         tracing::debug!("reading {} at {}", suite.name, without_credentials(self.mirror));
         fs_err::create_dir_all(state.join("lists/partial"))?;
 
+        let has_next = self.client.archive.mirrors.last().is_some_and(|last| last != self.mirror);
+        let mut arguments = vec!["update"];
+        arguments.extend(IMPATIENT.iter().filter(|_| has_next));
+
         let mut absent: Vec<String> = Vec::new();
         loop {
             self.client.use_sources(&self.sources(&absent))?;
-            let Err(fault) = self.client.apt_get(state, &["update"]) else { break };
+            let Err(fault) = self.client.apt_get(state, &arguments) else { break };
 
             let said = fault.to_string();
             let is_absent = |name: &String| {

@@ -57,6 +57,18 @@ fn indexes_come_from_the_first_mirror_that_works_and_the_lock_is_the_same() {
 }
 
 #[test]
+#[ignore = "slow"]
+fn a_mirror_that_never_answers_gives_way() {
+    require_mirror!();
+    let project = Project::with_mirror(GREETING);
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (first, next) = (silent.local_addr().unwrap(), serve(project.path("mirror")));
+
+    let ran = project.ohpack(&format!("lock --set 'apt.mirror=http://{first} {next}'"));
+    ran.exits(0).says(&[&format!("mirror http://{first}/ failed")]);
+}
+
+#[test]
 fn a_security_mirror_gives_way_by_itself() {
     require_mirror!();
     let project = Project::with_mirror(GREETING);

@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::Value;
 
 use super::lab::Lab;
+use crate::harness::bases::Base;
 use crate::harness::{current, require, require_root, run};
 
 /// Fails as runc does, in its log. What it says is what 1.4 says of a mount at `/`.
@@ -63,6 +64,21 @@ fn an_engine_that_ignores_a_limit_is_refused() {
     std::fs::set_permissions(runc, PermissionsExt::from_mode(0o755)).unwrap();
 
     lab.script("", "true").fails_with(&["runc: it ignores the limit on processes"]);
+}
+
+#[test]
+fn an_engine_that_runs_nothing_is_refused() {
+    let lab = with_broken_runc(Lab::runc());
+    lab.write("bin/runc", "#!/bin/sh\n");
+    lab.ohpack("run scratch --engine runc -- true").fails_with(&["runc cannot start a container"]);
+}
+
+#[test]
+fn a_user_who_may_have_few_processes_can_still_run() {
+    require!("runc", "umoci", "musl-gcc");
+    require_root!();
+    let run = format!("$OHPACK run {} --pids 64 -- echo ran", Base::Musl.reference());
+    assert_eq!(Lab::runc().with_user().user_sh(&format!("ulimit -u 200; {run}")).ok(), "ran\n");
 }
 
 /// As under AppArmor, no setting says so: the kernel gives none to a process in a chroot.

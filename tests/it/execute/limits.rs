@@ -5,7 +5,7 @@ use std::process::Stdio;
 use super::lab::{Background, Lab, is_running, stopped};
 use super::run::on_runc;
 use crate::harness::waiting::eventually;
-use crate::harness::{require, require_root};
+use crate::harness::{require, require_root, run};
 
 pub fn an_endless_loop_ends_with_all_that_it_started(lab: &Lab) {
     let child = format!(
@@ -23,6 +23,19 @@ pub fn an_endless_loop_ends_with_all_that_it_started(lab: &Lab) {
 pub fn a_memory_hog_is_named(lab: &Lab) {
     let ran = lab.ohpack("run IMAGE --json --memory 32 --timeout 60 -- tail /dev/zero");
     assert_eq!(stopped(&ran, 137, "out_of_memory")["error"]["details"]["memory_mb"], 32);
+}
+
+#[test]
+fn a_users_service_limits_memory_if_it_has_a_cgroup_and_otherwise_refuses() {
+    require!("runc", "umoci", "musl-gcc");
+    require_root!();
+    let lab = Lab::runc().with_user_and_cgroup();
+    let mut hog = lab.command("run IMAGE --json --memory 32 --timeout 60 -- tail /dev/zero");
+    let ran = run(hog.env("AS_SERVICE", "1"));
+    match lab.can_limit_memory() {
+        true => drop(stopped(&ran, 137, "out_of_memory")),
+        false => drop(ran.fails_with(&["cannot be enforced", "--memory 0"])),
+    }
 }
 
 pub fn a_flood_is_cut_and_marked(lab: &Lab) {
