@@ -64,7 +64,7 @@ pub struct Download {
     /// Paths below `to`, to link into `@PREFIX@/bin`.
     #[serde(default)]
     pub commands: Vec<String>,
-    /// Whether it is an archive. If left out, one whose name ends as a tar's or a zip's is.
+    /// Whether it is an archive. If left out, it is if it has `strip`, or a tar's or a zip's name.
     pub unpack: Option<bool>,
     /// How many leading folders to drop from each name in an archive.
     #[serde(default)]

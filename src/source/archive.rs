@@ -68,7 +68,7 @@ pub fn unpack(store: &Store, blob: &StoredBlob, strip: usize) -> Result<Pack> {
     std::thread::scope(|scope| {
         let rewriter = scope.spawn(|| rewrite(blob, strip, writer));
         let finished = || rewriter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        // The pack is filed only at the end of the stream, which a refusal turns into an error.
+        // The pack is filed only at the end of the stream, which a bad name turns into an error.
         Pack::from_tar(store, &key, reader.chain(End(Some(finished))), blob.size)
     })
 }
@@ -100,9 +100,10 @@ fn rewrite(blob: &StoredBlob, strip: usize, output: impl Write) -> Result<()> {
     Ok(plain.builder.into_inner()?.flush()?)
 }
 
-fn not_an_archive(cause: impl std::error::Error + Send + Sync + 'static) -> Error {
+/// The cause may quote the file's bytes, so it goes only to the log.
+fn not_an_archive(cause: impl std::error::Error) -> Error {
+    tracing::debug!("{}", cause.to_string().escape_debug());
     error!(Source, "it is not a whole zip, nor a tar that is plain, gzip, xz or zstd")
-        .caused_by(cause)
         .help("`unpack = false` takes a download as it is")
 }
 

@@ -1,11 +1,14 @@
 //! A toolbox's prefix with its contents at the top: as a folder, a tar, a squashfs or an image.
 
-use std::io::{BufWriter, Write};
+use std::ffi::OsStr;
+use std::io::{self, BufWriter, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use crate::build::toolbox::Toolbox;
 use crate::oci::image::{Annotations, Config, Image, Layer};
@@ -99,19 +102,23 @@ impl Prefix {
         staged.publish(path).map(drop)
     }
 
-    /// Replaces a prefix that is there, and nothing else.
+    /// Replaces a prefix that is there as we wrote it, and nothing else.
     pub fn write_directory(&self, path: &Path, store: &Store) -> Result<()> {
-        let records = Record::directory(&ImagePath::root()).to_string();
-        if !path.join(records.trim_start_matches('/')).is_dir() {
+        let fix = "name a new or empty folder, or an earlier output that nothing was added to";
+        let records =
+            path.join(OsStr::from_bytes(Record::directory(&ImagePath::root()).relative()));
+        if !records.is_dir() {
             return self.extract(path, store).map_err(|fault| match fault.kind() {
-                ErrorKind::Conflict => {
-                    fault.help("name a new or empty folder, or one that holds a prefix")
-                }
+                ErrorKind::Conflict => fault.help(fix),
                 _ => fault,
             });
         }
+        if let Some(file) = file_of_another_time(path, &records)? {
+            return Err(error!(Conflict, "{} would be lost", file.display()).help(fix));
+        }
 
-        let (path, staged) = (&fs_err::canonicalize(path)?, StagedDir::beside(path)?);
+        let path = &fs_err::canonicalize(path)?;
+        let staged = StagedDir::beside(path)?;
         self.extract(&staged.join("new"), store)?;
         fs_err::rename(path, staged.join("old"))?;
         Ok(fs_err::rename(staged.join("new"), path)?)
@@ -179,4 +186,19 @@ impl Prefix {
     fn moved(&self, path: &ImagePath) -> Option<ImagePath> {
         path.strip_prefix(&self.top).filter(|rest| !rest.is_empty()).map(ImagePath::new)
     }
+}
+
+/// All that we write has one time, so a file that has another was added or edited since.
+fn file_of_another_time(folder: &Path, ours: &Path) -> Result<Option<PathBuf>> {
+    let time = |path: &Path| fs_err::symlink_metadata(path)?.modified();
+    let record = fs_err::read_dir(ours)?.next().transpose()?;
+    let written = record.map(|record| time(&record.path())).transpose()?;
+
+    for found in WalkDir::new(folder) {
+        let found = found.map_err(io::Error::from)?;
+        if !found.file_type().is_dir() && Some(time(found.path())?) != written {
+            return Ok(Some(found.into_path()));
+        }
+    }
+    Ok(None)
 }

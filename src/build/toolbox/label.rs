@@ -99,7 +99,7 @@ impl Label {
     pub fn require(config: &Config) -> Result<Self> {
         Self::read(config)?.ok_or_else(|| {
             error!(Image, "this image has no toolbox: its config lacks the label {LABEL}")
-                .help("name an image that `ohpack build` made")
+                .help("name an image that `ohpack build` made, without --prefix-at-root")
         })
     }
 

@@ -110,6 +110,7 @@ impl<'a> Stack<'a> {
             let name = String::from_utf8_lossy(command.name()).into_owned();
             match found.first() {
                 Some(false) if name.starts_with("oh-") => reserved.push(name),
+                _ if self.label.spec.exports.all().any(|it| *it == name) => {}
                 // Every toolbox has a shell for bases that lack one.
                 Some(false) if name != "sh" => hidden.push(name),
                 Some(true) if found.contains(&false) => hiding.push(name),

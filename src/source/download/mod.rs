@@ -20,6 +20,9 @@ use crate::support::store::StoredBlob;
 use crate::support::text::unescape_url;
 use crate::support::tree::{Content, Ecosystem, Entry, Origin, Package};
 
+/// The pairs of URL and digest that were seen to match.
+const CONFIRMED: &str = "downloads-1";
+
 const ARCHIVES: [&str; 8] =
     [".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.zst", ".tar.bz2", ".zip"];
 
@@ -71,7 +74,18 @@ impl File {
 
     fn is_archive(&self) -> bool {
         let name = self.file_name().to_lowercase();
-        self.entry.unpack.unwrap_or(ARCHIVES.iter().any(|ending| name.ends_with(ending)))
+        let is_named_so = ARCHIVES.iter().any(|ending| name.ends_with(ending));
+        self.entry.unpack.unwrap_or(is_named_so || self.entry.strip > 0)
+    }
+
+    /// The cache has files by digest, so a new URL beside an old digest would get the old file.
+    fn confirm(&self, fetcher: Fetcher, digest: Digest) -> Result<Digest> {
+        let key = Digest::of_json(&(archive::public(&self.url), digest));
+        if fetcher.store().record::<bool>(CONFIRMED, &key).is_none() {
+            archive::download(fetcher, &self.url, None, digest)?;
+            fetcher.store().put_record(CONFIRMED, &key, &true)?;
+        }
+        Ok(digest)
     }
 
     /// A plain file, where the recipe wants it.
@@ -89,6 +103,10 @@ impl File {
         let content = Content::stored(&Arc::new(blob), 0, size);
         let head = content.head(4)?;
         let is_program = head == goblin::elf::header::ELFMAG || head.starts_with(b"#!");
+        if !is_program && !commands.is_empty() {
+            return Err(error!(Recipe, "{} is neither an ELF file nor a script", self.file_name())
+                .help("if it is a tar or a zip, set `unpack = true`"));
+        }
         Ok((path, Entry::file(content, if is_program { 0o755 } else { 0o644 }, origin)))
     }
 }
@@ -107,7 +125,7 @@ impl Source for File {
 
     fn resolve(&self, fetcher: Fetcher) -> Result<Vec<Pin>> {
         let digest = match self.sha256 {
-            Some(digest) => digest,
+            Some(digest) => self.confirm(fetcher, digest)?,
             None => fetcher.transports.registries.download_file(&self.url, None)?.digest,
         };
         let (name, path) = (self.entry.name().to_owned(), Some(archive::public(&self.url)));
@@ -138,10 +156,12 @@ impl Source for File {
             let entries = if self.is_archive() {
                 let pack = archive::unpack(fetcher.store(), &blob, self.entry.strip)
                     .context(|| self.file_name())?;
-                pack.entries(&origin)
-                    .into_iter()
-                    .map(|(path, it)| (to.join(path.relative()), it))
-                    .collect()
+                let entries = pack.entries(&origin);
+                if entries.is_empty() {
+                    return Err(error!(Recipe, "nothing is left of {}", self.file_name())
+                        .help("lower `strip`"));
+                }
+                entries.into_iter().map(|(path, it)| (to.join(path.relative()), it)).collect()
             } else {
                 vec![self.alone(blob, &origin)?]
             };

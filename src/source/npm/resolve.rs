@@ -52,11 +52,11 @@ pub fn pins(fetcher: Fetcher, specs: &[String]) -> Result<Vec<Pin>> {
 }
 
 fn ask_npm(fetcher: Fetcher, specs: &[String]) -> Result<Lock> {
-    if let Some(spec) =
-        specs.iter().find(|it| Url::parse(it).is_ok_and(|url| url.password().is_some()))
-    {
-        let shown = crate::support::redact::without_credentials(spec);
-        return Err(error!(Recipe, "{shown} has a password in it").help("put a token in ~/.npmrc"));
+    let mut urls = specs.iter().filter_map(|it| Url::parse(&it[it.find("http")?..]).ok());
+    if let Some(url) = urls.find(|url| url.password().is_some() || url.query().is_some()) {
+        let shown = archive::public(&url);
+        return Err(error!(Recipe, "{shown} has a password or a query, which the lock would hold")
+            .help("put a token in ~/.npmrc"));
     }
     let work = fetcher.store().scratch()?;
     fs_err::write(work.join("package.json"), "{}")?;

@@ -8,7 +8,7 @@ use super::target::Target;
 use super::uv::Uv;
 use crate::recipe::applications::PythonApp;
 use crate::recipe::lock::{Pin, Request};
-use crate::recipe::{Fragment, Recipe};
+use crate::recipe::{Fragment, Recipe, builtin};
 use crate::source::environment::Environment;
 use crate::source::fetcher::Fetcher;
 use crate::source::interpreter::Interpreter;
@@ -90,6 +90,7 @@ impl App {
         let (venv, origin) = (&self.packages.target.python, Origin::named(&self.packages.table));
         let (python, isolated) = (venv.program(), venv.scripts.join("python"));
         let shell = self.prefix.join("libexec/ohpack/sh");
+        let prelude = builtin::wrapper("prelude.sh").unwrap_or_default();
         let home = self.base.program().parent();
 
         let files = [
@@ -98,7 +99,11 @@ impl App {
                 0o644,
                 format!("home = {home}\ninclude-system-site-packages = false\n"),
             ),
-            (isolated.clone(), 0o755, format!("#!{shell}\nexec {python} {FLAGS} \"$@\"\n")),
+            (
+                isolated.clone(),
+                0o755,
+                format!("#!{shell}\n{prelude}\noh_exec {python} {FLAGS} \"$@\"\n"),
+            ),
             (
                 venv.site.join("ohpack.pth"),
                 0o644,
@@ -118,11 +123,11 @@ impl App {
         let names: Vec<String> =
             own.map(|(path, _)| String::from_utf8_lossy(path.name()).into()).collect();
         if names.is_empty() {
-            return Err(error!(
-                Recipe,
-                "{} installs no command for {}", self.packages.table, self.main
-            )
-            .help("put the application first in `packages`, or name its `commands`"));
+            let fix = match self.entry.project {
+                Some(_) => "give its pyproject.toml a [build-system] and [project.scripts]",
+                None => "put the application first in `packages`, or name its `commands`",
+            };
+            return Err(error!(Recipe, "{} installs no command", self.packages.table).help(fix));
         }
         Ok(names)
     }
@@ -157,7 +162,7 @@ impl Source for App {
             let named =
                 Environment::new(format!("app-{name}{suffix}"), format!("[[python_app]] {name}"));
             *environment = Environment { tree, ..named };
-            isolation::isolate_commands(&mut environment.tree, venv)?;
+            isolation::isolate_commands(&mut environment.tree, venv, "")?;
         }
 
         // A command may be in either of them.

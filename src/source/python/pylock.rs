@@ -5,6 +5,7 @@ use serde::Deserialize;
 use crate::recipe::lock::Pin;
 use crate::support::digest::Digest;
 use crate::support::error::{Result, error};
+use crate::support::progress;
 use crate::support::redact::without_credentials;
 
 pub fn pins(text: &str) -> Result<Vec<Pin>> {
@@ -61,6 +62,14 @@ impl Resolved {
             format!("git+{url}@{commit_id}{subdirectory}")
         });
         let path = repository.or(self.archive.as_ref().and_then(|it| it.url.clone()));
+
+        if path.as_ref().is_some_and(|url| url.contains('?')) {
+            progress::warn(format_args!(
+                "the URL of {} has a query, which goes in the lock and the image; if that is a \
+                 secret, download the file and name its path",
+                self.name
+            ));
+        }
 
         let files = if self.wheels.is_empty() {
             self.sdist.into_iter().chain(self.archive).collect()

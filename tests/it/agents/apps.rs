@@ -51,6 +51,7 @@ fn applications_with_conflicting_pins_share_a_toolbox_and_ignore_the_bases_pytho
     case.write(
         "ohpack.toml",
         "schema = 1\nbase = 'oci:base'\nexport = ['old', 'new']\npython.packages = ['./plain']
+         image.env.PYTHONUNBUFFERED = '1'
          [[python_app]]\nname = 'old'\npackages = ['./old']\npython = '3.12'
          [[python_app]]\nname = 'new'\npackages = ['./new', 'tabulate']",
     );
@@ -62,9 +63,12 @@ fn applications_with_conflicting_pins_share_a_toolbox_and_ignore_the_bases_pytho
     assert_eq!(case.ohpack("run oci:image -- plain").ok(), format!("1.16.0 13\n{child}"));
 
     case.ohpack("run oci:image -- tabulate").exits(127);
-    case.ohpack("run oci:image -- pip uninstall --yes plain")
-        .exits(127)
-        .says(&["/usr/bin/python3 has no pip"]);
+    for pip in ["pip", "pip3", "pip3.13"] {
+        let ran = case.ohpack(&format!("run oci:image -- {pip} uninstall --yes plain"));
+        ran.exits(127).says(&["/usr/bin/python3 has no pip"]);
+    }
+    let odd = "run oci:image -e a.b=1 -- /openhands/venvs/new/bin/python -c 'import os; print(os.environ[\"a.b\"])'";
+    assert_eq!(case.ohpack(odd).ok(), "1\n");
     assert!(case.ohpack("check oci:image").ok().contains("the image's PYTHONHOME, PYTHONPATH"));
     case.ohpack("cat oci:image /openhands/venvs/old/lib/python3.12/site-packages/__pycache__/six.cpython-312.pyc").ok();
 }

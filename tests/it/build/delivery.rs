@@ -16,7 +16,7 @@ fn a_folder_a_tar_and_a_squashfs_hold_the_same_prefix_every_time() {
     require!("mksquashfs", "umoci", "musl-gcc");
     let project = project();
     project.build("-o dir:folder -o tar:one.tar -o squashfs:one.sqfs");
-    project.sh("rm -r cache; touch folder/stale; $OHPACK build -o dir:folder -o tar:two.tar -o squashfs:two.sqfs").ok();
+    project.sh("rm -r cache; touch -r folder/bin/agent folder/stale; $OHPACK build -o dir:folder -o tar:two.tar -o squashfs:two.sqfs").ok();
     project
         .sh("cmp one.tar two.tar; cmp one.sqfs two.sqfs; $OHPACK extract oci:image whole
              mkdir untarred; tar -xf one.tar -C untarred; unsquashfs -q -d unsquashed one.sqfs
@@ -34,6 +34,10 @@ fn a_folder_of_other_files_and_two_platforms_are_refused() {
     project.write("mine/file", "kept");
     project.ohpack("build -o dir:mine").fails_with(&["not empty"]);
     assert_eq!(project.read("mine/file"), "kept");
+
+    project.sh("$OHPACK build -o dir:out; echo kept >out/added").ok();
+    project.ohpack("build -o dir:out").fails_with(&["out/added would be lost"]);
+    project.sh("rm out/added; cd out; $OHPACK build ../ohpack.toml -o dir:.").ok();
 
     project
         .ohpack("build -o tar:t --platform linux/amd64,linux/arm64")
@@ -131,9 +135,9 @@ fn apptainer_mounts_the_prefix_and_a_squashfs_of_it() {
     let script = format!(
         r#"export PATH={:?}:$PATH APPTAINER_CACHEDIR=$PWD/apptainer HOME=$PWD
         apptainer --quiet build task.sif {} >&2
-        apptainer exec $($OHPACK mount --for apptainer) task.sif sh -c "{COMMANDS}"
+        apptainer exec --userns $($OHPACK mount --for apptainer) task.sif sh -c "{COMMANDS}"
         $OHPACK build -o squashfs:toolbox.sqfs >&2
-        apptainer exec --bind toolbox.sqfs:/openhands:image-src=/ task.sif /openhands/bin/agent"#,
+        apptainer exec --userns --bind toolbox.sqfs:/openhands:image-src=/ task.sif /openhands/bin/agent"#,
         current(""),
         Base::Musl.reference().trim_end_matches(":base")
     );

@@ -68,12 +68,16 @@ fn a_wrong_hash_a_missing_file_and_a_missing_command_are_named() {
     require_mirror!();
     let (project, web) = project(TOOL);
     let url = format!("{web}/tool.zip");
+    let cached = project.sh("sha256sum web/tool.zip | cut -c 1-64").ok();
     for (recipe, cause) in [
         (download(&url, &format!("sha256 = '{}'", "0A".repeat(32))), "not sha256:0a0a"),
         (download(&url, "sha256 = 'abc'"), "64 digits"),
         (download(&url, "commands = ['bin/tool']"), "tool-1/bin/tool"),
         (download(&url, "commands = ['../sh']"), "below `to`"),
         (download(&format!("{web}/absent.zip"), ""), "404"),
+        (download(&format!("{web}/absent.zip"), &format!("sha256 = '{}'", cached.trim())), "404"),
+        (download(&url, "strip = 5"), "nothing is left"),
+        (download(&url, "unpack = false\ncommands = ['tool']"), "neither an ELF file nor a script"),
     ] {
         project.recipe(&recipe);
         project.refuses("", &[cause]);
