@@ -4,8 +4,10 @@ use serde_json::json;
 
 use super::agents::NATIVE_AGENTS;
 use super::{DockerCase, on_host, toolbox};
+use crate::execute::lab::Lab;
+use crate::execute::services::current_docker;
 use crate::harness::bases::Base;
-use crate::harness::{current, project, require, run};
+use crate::harness::{current, project, require, require_root, run};
 
 const PACKAGES: &str =
     "swe-rex==1.4.0 aiohttp inspect-ai==0.3.298 inspect-swe==0.2.72 anthropic openai";
@@ -47,7 +49,9 @@ fn inspect_runs_the_sandboxs_own_claude_code_and_codex() {
         "mmdebstrap",
         current("docker-compose").to_str().unwrap()
     );
-    let lab = DockerCase::new();
+    require_root!();
+    // Inspect refuses a Docker older than 24.
+    let lab = DockerCase::in_engine(current_docker(Lab::runc(), &[]));
     let image = lab.load(&Base::Trixie.reference());
     let mounts = format!("mount {} --for compose --service default", toolbox(NATIVE_AGENTS));
 
@@ -62,6 +66,6 @@ fn inspect_runs_the_sandboxs_own_claude_code_and_codex() {
     let mut python = lab.command(on_host(PACKAGES).join("python"));
     let said = run(python.arg(project("tests/it/harnesses/inspect_agents.py"))).ok();
     for agent in ["claude_code", "codex_cli"] {
-        assert!(said.contains(&format!("{agent} says Default output from mockllm")), "{said}");
+        assert!(said.contains(&format!("{agent} says hello from the mock")), "{said}");
     }
 }

@@ -55,7 +55,7 @@ fn solves(agent: &str, delivery: Delivery, base: Base) {
     }
 
     // terminus-2 asks its model from the host.
-    let mut model = lab.case.command("python3");
+    let mut model = lab.case.program("python3");
     let mut model =
         model.arg(project(MODEL)).args(["0", SOLUTION]).stdout(Stdio::piped()).spawn().unwrap();
     let mut port = BufReader::new(model.stdout.take().unwrap()).lines().next().unwrap().unwrap();

@@ -4,14 +4,23 @@ mod agents;
 mod frameworks;
 mod harbor;
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
+use crate::execute::lab::Lab;
+use crate::execute::services::machines_docker;
 use crate::harness::bases::once;
 use crate::harness::toolbox::once_per_binary;
 use crate::harness::{Case, current, project, run};
 
 pub const MODEL: &str = "tests/it/harnesses/model.py";
+
+/// conda-forge's build gives its version as `dev`, which Inspect cannot read. Its package has it.
+const COMPOSE: &str = r#"[[ $* == "compose version --format json" ]] || exec "$real" "$@"
+package=$(basename "${real%/bin/*}"/conda-meta/docker-compose-*)
+echo "{\"version\": \"$(cut -d- -f3 <<<"$package")\"}"
+"#;
 
 /// A toolbox of these tools, built once, as an `oci:` reference.
 fn toolbox(tools: &str) -> String {
@@ -35,24 +44,26 @@ fn on_host(packages: &str) -> PathBuf {
 
 /// A case whose `docker` has today's Compose, and whose images end with it.
 struct DockerCase {
-    case: Case,
+    case: Lab,
     /// A repository of its own.
     name: String,
 }
 
 impl DockerCase {
     fn new() -> Self {
-        let case = Case::with_shared_cache();
-        let plugins = case.path(".docker/cli-plugins");
-        std::fs::create_dir_all(&plugins).unwrap();
-        std::os::unix::fs::symlink(current("docker-compose"), plugins.join("docker-compose"))
-            .unwrap();
+        Self::in_engine(machines_docker(Lab::runc_in(Case::with_shared_cache())))
+    }
+
+    fn in_engine(case: Lab) -> Self {
+        let compose = format!("#!/bin/bash\nreal={:?}\n{COMPOSE}", current("docker-compose"));
+        let plugin = case.write(".docker/cli-plugins/docker-compose", compose);
+        std::fs::set_permissions(plugin, PermissionsExt::from_mode(0o755)).unwrap();
         let name = case.path("").file_name().unwrap().to_string_lossy().to_lowercase();
         Self { case, name }
     }
 
     fn command(&self, program: PathBuf) -> Command {
-        let mut command = self.case.command(program);
+        let mut command = self.case.program(program);
         command.env("HOME", self.case.path("")).env("DOCKER_CONFIG", self.case.path(".docker"));
         command.env("LITELLM_LOCAL_MODEL_COST_MAP", "True");
         command
@@ -72,7 +83,7 @@ impl DockerCase {
     fn load(&self, base: &str) -> String {
         let name = format!("{}:base", self.name);
         self.case
-            .sh(&format!(
+            .user_sh(&format!(
                 "skopeo copy -q {base} docker-archive:base.tar:{name}; docker load -i base.tar"
             ))
             .ok();
@@ -82,6 +93,6 @@ impl DockerCase {
 
 impl Drop for DockerCase {
     fn drop(&mut self) {
-        let _ = self.case.sh(&format!("docker rmi {0}:overlaid {0}:base", self.name));
+        let _ = self.case.user_sh(&format!("docker rmi {0}:overlaid {0}:base", self.name));
     }
 }

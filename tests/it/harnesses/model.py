@@ -66,6 +66,9 @@ def messages(request):
 
 
 class Handler(BaseHTTPRequestHandler):
+    def log_request(self, *_):
+        pass
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         routes = {"completions": chat, "responses": responses, "messages": messages}
