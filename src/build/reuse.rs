@@ -59,9 +59,13 @@ pub fn toolbox(plan: &Plan, fetcher: Fetcher, writer: &LayerWriter) -> Result<To
     verbatim::line_end_warning(&files)?.iter().for_each(progress::warn);
 
     let key = key(plan, fetcher, writer, &files)?;
-    let kept = key.and_then(|key| writer.store.record(TOOLBOXES, &key));
+    // The bundler logs its decisions as it makes them, so `-vv` has it make them again.
+    let may_reuse = !tracing::enabled!(tracing::Level::TRACE);
+    let kept = key.filter(|_| may_reuse).and_then(|key| writer.store.record(TOOLBOXES, &key));
     if let Some(toolbox) = kept.map(|it| restore(it, &files, plan, writer)).transpose()?.flatten() {
-        tracing::debug!("cache hit: the toolbox, but for the contents of [[files]]");
+        tracing::debug!(
+            "cache hit: the toolbox, but for the contents of [[files]]; -vv bundles anew"
+        );
         return Ok(toolbox);
     }
 

@@ -54,7 +54,10 @@ fn checked(bytes: &[u8], mut patches: Vec<Patch>) -> Result<Vec<Patch>> {
     for patch in &patches {
         let (offset, old) = (patch.offset, patch.old.escape_ascii());
         if bytes.get(offset..patch.end()) != Some(&patch.old) {
-            return Err(error!(Conflict, "a patch expects `{old}` at byte {offset}, in vain"));
+            return Err(error!(
+                Conflict,
+                "a patch expects `{old}` at byte {offset}, which is not there"
+            ));
         }
         if offset < previous_end {
             return Err(error!(Conflict, "two patches overlap in `{old}`, at byte {offset}"));

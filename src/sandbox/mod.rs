@@ -35,7 +35,7 @@ pub use engines::{EngineKind, Host, Needs};
 pub use request::Request;
 pub use run::Job;
 pub use runner::Runner;
-pub use session::{Child, Oversight, Session, Signal};
+pub use session::{Child, Session, Signal, Supervision};
 pub use spec::{Limits, Mount, Network, Process, Spec};
 pub use template::Template;
 pub use watch::Ending;

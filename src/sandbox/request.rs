@@ -27,12 +27,12 @@ impl Request {
 
         job.spec.process = self.process(&image.config, job.spec.terminal)?;
         if let Some(user) = &job.spec.process.user
-            && let Err(refusal) = runner.require_user(user)
+            && let Err(fault) = runner.require_user(user)
         {
             if self.user.is_some() {
-                return Err(refusal);
+                return Err(fault);
             }
-            progress::warn(format_args!("{refusal}, so it runs as the sandbox's root"));
+            progress::warn(format_args!("{fault}, so it runs as the sandbox's root"));
         }
 
         let launcher = runner.prepare(&image, Keep::Cached)?;

@@ -78,7 +78,7 @@ pub enum Signal {
 }
 
 /// When a child is stopped, besides at the sandbox's limits, and how.
-pub struct Oversight<'a> {
+pub struct Supervision<'a> {
     pub timeout: Option<Duration>,
     pub max_output: Option<u64>,
     pub wanted: &'a (dyn Fn() -> Result<()> + Sync),
@@ -86,7 +86,7 @@ pub struct Oversight<'a> {
     pub signal: &'a (dyn Fn() -> Option<Signal> + Sync),
 }
 
-impl Default for Oversight<'_> {
+impl Default for Supervision<'_> {
     fn default() -> Self {
         Self { timeout: None, max_output: None, wanted: &|| Ok(()), signal: &|| Some(Signal::Kill) }
     }
@@ -154,16 +154,18 @@ impl Session {
     }
 
     /// As [`Watch::follow`]. A child that `sink` leaves running can be followed again.
-    pub fn follow(&self, child: &mut Child, oversight: &Oversight, sink: impl Sink) -> Ending {
+    pub fn follow(&self, child: &mut Child, supervision: &Supervision, sink: impl Sink) -> Ending {
         let pid = child.pid;
         let watch = Watch {
             sandbox: &*self.sandbox,
             limits: &self.limits,
             baseline: child.baseline.take().unwrap_or_else(|| self.usage()),
-            timeout: oversight.timeout,
-            max_output: oversight.max_output,
-            wanted: oversight.wanted,
-            stop: &|| (oversight.signal)().into_iter().for_each(|signal| self.signal(pid, signal)),
+            timeout: supervision.timeout,
+            max_output: supervision.max_output,
+            wanted: supervision.wanted,
+            stop: &|| {
+                (supervision.signal)().into_iter().for_each(|signal| self.signal(pid, signal))
+            },
         };
         watch.follow(std::mem::take(&mut child.early), &child.events, sink)
     }

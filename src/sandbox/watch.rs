@@ -45,7 +45,7 @@ pub struct Ending {
     /// A limit, an interruption or a failure to start. A status other than 0 is not one of them.
     pub fault: Option<Error>,
     /// The streams that went over the cap.
-    pub cut: Vec<Stream>,
+    pub truncated: Vec<Stream>,
     pub peak_memory: Option<u64>,
 }
 
@@ -74,7 +74,12 @@ impl Watch<'_> {
         let fault = fault.into_inner().or(exit.and_then(Result::err));
         let fault = fault.or_else(|| self.breach(&usage));
         let fault = fault.or_else(|| self.uncounted_breach(&usage, status, &tally.stderr_tail));
-        Ending { status, fault, cut: tally.cut, peak_memory: usage.peak_memory.max(sampled_peak) }
+        Ending {
+            status,
+            fault,
+            truncated: tally.truncated,
+            peak_memory: usage.peak_memory.max(sampled_peak),
+        }
     }
 
     /// Returns the most memory that it saw in use.
@@ -153,7 +158,7 @@ fn timed_out(limit: Duration) -> Error {
 struct Tally {
     cap: u64,
     written: [u64; 2],
-    cut: Vec<Stream>,
+    truncated: Vec<Stream>,
     stderr_tail: Vec<u8>,
 }
 
@@ -204,8 +209,8 @@ impl Tally {
         let written = &mut self.written[stream as usize];
         let allowed = (self.cap - *written).min(chunk.len() as u64);
         *written += allowed;
-        if allowed < chunk.len() as u64 && !self.cut.contains(&stream) {
-            self.cut.push(stream);
+        if allowed < chunk.len() as u64 && !self.truncated.contains(&stream) {
+            self.truncated.push(stream);
         }
         allowed as usize
     }

@@ -140,6 +140,18 @@ impl Display for To {
 
 impl Display for Problem {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{:?} ({})", self.kind, text::list(&self.subjects))
+        let cause = match self.kind {
+            Kind::RunPath => "a symbol shares its bytes",
+            Kind::TooShort => "it is too short",
+            Kind::Joined => "it is joined at run time",
+            Kind::OtherUses => "other uses stay",
+            Kind::Overlapping => "it shares its start with a path that stays",
+            Kind::NameTaken => "its name in the prefix is taken",
+            Kind::Generated => "an install script would make it",
+            Kind::NoInterpreter => "no package has the interpreter",
+            Kind::Payload => "a payload follows the line",
+            Kind::NoLibrary => "no package has the library",
+        };
+        write!(formatter, "{cause} ({})", text::list(&self.subjects))
     }
 }

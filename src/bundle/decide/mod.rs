@@ -62,8 +62,8 @@ pub fn decide(
         ) => Move(To::Path { length, place: room.layout.place(&ImagePath::new(&text[..length])) }),
 
         // Elsewhere it keeps its length.
-        (_, Target::Packaged { length, neighbours, twins }) => {
-            alias(&text[..*length], neighbours, twins, room)?
+        (_, Target::Packaged { length, neighbours, overlapping }) => {
+            alias(&text[..*length], neighbours, overlapping, room)?
         }
         (_, Target::Overlapping(path)) => Cannot(Kind::Overlapping.about([path])),
         (_, Target::Shared { parts, .. }) => shared(text, parts, room)?,
@@ -138,7 +138,7 @@ fn shebang(
 fn alias(
     old: &[u8],
     neighbours: &[ImagePath],
-    twins: &[ImagePath],
+    overlapping: &[ImagePath],
     room: &mut Room,
 ) -> Result<Decision> {
     let path = ImagePath::new(old);
@@ -149,9 +149,9 @@ fn alias(
     let Some((text, link)) = room.alias(old)? else {
         return Ok(Cannot(Kind::TooShort.about([path])));
     };
-    for twin in twins {
+    for other in overlapping {
         // An alias changes the first byte of its name too, if that name is taken.
-        let other = room.alias(twin.as_bytes())?;
+        let other = room.alias(other.as_bytes())?;
         if other.is_none_or(|(other, _)| other[OVERWRITTEN] != text[OVERWRITTEN]) {
             return Ok(Cannot(Kind::Overlapping.about([path])));
         }

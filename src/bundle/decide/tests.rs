@@ -97,10 +97,10 @@ fn a_text_or_a_link_gets_the_whole_new_path() {
 
 #[test]
 fn a_string_keeps_its_length_and_leads_through_a_link() {
-    let with = |length, neighbours: &[&str], twins: &[&str]| Target::Packaged {
+    let with = |length, neighbours: &[&str], overlapping: &[&str]| Target::Packaged {
         length,
         neighbours: paths(neighbours),
-        twins: paths(twins),
+        overlapping: paths(overlapping),
     };
     let shared = |part| Target::Shared { length: 0, parts: paths(&[part]) };
     assert_decided([

@@ -62,11 +62,30 @@ fn payload(bytes: &[u8], name: &[u8], is_binary: bool) -> Payload {
 
 /// As a shell archive does whose payload is in base64.
 fn reads_itself_by_offset(bytes: &[u8]) -> bool {
-    memmem::find_iter(bytes, "$0").any(|at| {
-        let start = at - paths::line_of(&bytes[..at]).len();
-        let line = bytes[start..].split(|&byte| byte == b'\n').next().unwrap_or_default();
-        ["tail -c", " skip="].iter().any(|mark| memmem::find(line, mark.as_bytes()).is_some())
-    })
+    const BY_OFFSET: [&str; 2] = ["tail -c", " skip="];
+    if BY_OFFSET.iter().all(|mark| memmem::find(bytes, mark.as_bytes()).is_none()) {
+        return false;
+    }
+
+    let script = String::from_utf8_lossy(bytes);
+    let mut own_names = vec!["0", "BASH_SOURCE"];
+    for line in script.lines() {
+        if !variables(line).any(|name| own_names.contains(&name)) {
+            continue;
+        }
+        if BY_OFFSET.iter().any(|mark| line.contains(mark)) {
+            return true;
+        }
+        let assigned = line.split_once('=').and_then(|(left, _)| left.split_whitespace().last());
+        own_names.extend(assigned);
+    }
+    false
+}
+
+/// The names that follow `$` or `${`.
+fn variables(line: &str) -> impl Iterator<Item = &str> {
+    let is_apart = |c: char| !c.is_ascii_alphanumeric() && c != '_';
+    line.split('$').skip(1).filter_map(move |it| it.trim_start_matches('{').split(is_apart).next())
 }
 
 /// An archive may have checksums, so its bytes stay. To a shell, all that is binary is one.
@@ -120,6 +139,8 @@ mod tests {
             ("a", "#!/bin/x\n/etc/a\nPK\x03\x04\0/etc/b", Payload::Fixed, "/etc/a /bin/x"),
             ("a", "#!/bin/sh\n/etc/a\n\0/etc/b", Payload::Fixed, "/etc/a /bin/sh"),
             ("a", "#!/bin/sh\ntail -c +40 \"$0\"", Payload::Fixed, "/bin/sh"),
+            ("a", "#!/bin/sh\nme=${0}\ndd skip=9 if=$me", Payload::Fixed, "/bin/sh"),
+            ("a", "#!/bin/sh\nme=$0\ntail -c 9 $media", Payload::Movable, "/bin/sh"),
             ("a.jar", "#!/bin/sh\nPK\x03\x04\0/etc/b", Payload::Library, "/bin/sh"),
             ("a", "#!/bin/php\n/etc/a\0GBMB", Payload::Signed, "/bin/php"),
         ] {

@@ -37,10 +37,10 @@ pub fn constants(
         return Ok(is_data.then(|| shared(holder, reference)).flatten().unwrap_or(Target::Absent));
     };
 
-    let twins: Option<Vec<_>> = others.iter().map(|it| spelled(holder, it, first)).collect();
-    let can_follow = |twin: &ImagePath| *twin == path || (has_room(twin) && has_room(&path));
-    match twins.filter(|twins| twins.iter().all(can_follow)) {
-        Some(twins) => packaged(holder, reference, path.as_bytes().len(), twins),
+    let overlapping: Option<Vec<_>> = others.iter().map(|it| spelled(holder, it, first)).collect();
+    let can_follow = |other: &ImagePath| *other == path || (has_room(other) && has_room(&path));
+    match overlapping.filter(|overlapping| overlapping.iter().all(can_follow)) {
+        Some(overlapping) => packaged(holder, reference, path.as_bytes().len(), overlapping),
         None => Ok(Target::Overlapping(path)),
     }
 }
@@ -110,13 +110,13 @@ fn packaged(
     holder: &Holder,
     reference: &Reference,
     length: usize,
-    twins: Vec<ImagePath>,
+    overlapping: Vec<ImagePath>,
 ) -> Result<Target> {
     Ok(match Aliases::head(&reference.text[..length]) {
         Some(head) => Target::Packaged {
             length,
             neighbours: neighbours(holder, &ImagePath::new(head))?,
-            twins,
+            overlapping,
         },
         None => Target::Short(Box::new(short(holder, reference, length))),
     })

@@ -101,11 +101,11 @@ impl<'a> Queue<'a> {
 
         let link = layout.place(&path);
         let is_command = link.parent() == layout.bin();
-        let reason = Reason::Linked { by: link.into() };
-        self.keep(&destination, &reason);
+        let by = ImagePath::from(link);
+        self.keep(&destination, &Reason::Linked { by: by.clone() });
         // A command that is a link into another package stands for that package.
         if is_command {
-            self.keep_owner(&destination, &reason);
+            self.keep_owner(&destination, &Reason::Companion { by });
         }
     }
 

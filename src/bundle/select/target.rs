@@ -13,7 +13,7 @@ pub enum Target {
         /// The files beside it that it names, as in `include site.cfg`.
         neighbours: Vec<ImagePath>,
         /// Other selected paths that start with the same bytes of the file.
-        twins: Vec<ImagePath>,
+        overlapping: Vec<ImagePath>,
     },
     /// Likewise, but in a binary file and too short for the prefix and a name.
     Short(Box<Short>),
@@ -72,6 +72,6 @@ pub struct Short {
 
 impl Target {
     pub fn packaged(length: usize) -> Self {
-        Self::Packaged { length, neighbours: Vec::new(), twins: Vec::new() }
+        Self::Packaged { length, neighbours: Vec::new(), overlapping: Vec::new() }
     }
 }

@@ -51,7 +51,7 @@ pub fn select(archive: Archive, tag: Option<&str>) -> Result<Opened> {
 
 fn select_saved(archive: &Archive, manifest: &[u8], tag: Option<&str>) -> Result<Opened> {
     let all: Vec<Saved> = serde_json::from_slice(manifest)
-        .map_err(|fault| error!(Image, "{MANIFEST_FILE} is malformed: {fault}"))?;
+        .map_err(|fault| error!(Image, "{MANIFEST_FILE} is malformed").caused_by(fault))?;
     let names = |position: usize| match &all[position].repo_tags {
         Some(tags) if !tags.is_empty() => tags.clone(),
         _ => vec![format!("@{position}")],

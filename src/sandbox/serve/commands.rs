@@ -15,7 +15,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use super::http_error::sandbox_not_found;
 use super::instance::{Instance, Variables};
 use super::metrics::ErrorCounts;
-use crate::sandbox::{Child, Oversight, Signal, Stream};
+use crate::sandbox::{Child, Signal, Stream, Supervision};
 use crate::support::error::{Error, ErrorKind, Result, error};
 use crate::support::workers::lock;
 
@@ -101,8 +101,9 @@ pub fn start(
 
     let (instance, commands) = (instance.clone(), commands.clone());
     thread::spawn(move || {
-        let oversight = Oversight { timeout, max_output: Some(max_output), ..Oversight::default() };
-        command.follow(child, &instance, &commands, &oversight, &errors);
+        let supervision =
+            Supervision { timeout, max_output: Some(max_output), ..Supervision::default() };
+        command.follow(child, &instance, &commands, &supervision, &errors);
     });
     Ok((pid, events))
 }
@@ -146,10 +147,10 @@ impl Command {
         mut child: Child,
         instance: &Instance,
         commands: &Commands,
-        oversight: &Oversight,
+        supervision: &Supervision,
         errors: &ErrorCounts,
     ) {
-        let ending = instance.session.follow(&mut child, oversight, |stream, chunk: &[u8]| {
+        let ending = instance.session.follow(&mut child, supervision, |stream, chunk: &[u8]| {
             self.broadcast(&Event::Output(stream, Bytes::copy_from_slice(chunk)));
             Ok(ControlFlow::Continue(()))
         });

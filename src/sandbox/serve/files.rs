@@ -9,7 +9,7 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 
 use super::instance::Instance;
-use crate::sandbox::{Oversight, Stream};
+use crate::sandbox::{Stream, Supervision};
 use crate::support::error::{Error, Result, error};
 use crate::support::path::ImagePath;
 
@@ -104,8 +104,8 @@ impl Files<'_> {
         thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(&input).and(stdin.flush())));
 
         let mut stderr = Vec::new();
-        let oversight = Oversight { timeout: Some(TIMEOUT), ..Oversight::default() };
-        let ending = session.follow(&mut child, &oversight, |stream, chunk: &[u8]| {
+        let supervision = Supervision { timeout: Some(TIMEOUT), ..Supervision::default() };
+        let ending = session.follow(&mut child, &supervision, |stream, chunk: &[u8]| {
             match stream {
                 Stream::Stdout => sink(chunk)?,
                 Stream::Stderr => stderr.extend(chunk.iter().take(MAX_STDERR - stderr.len())),

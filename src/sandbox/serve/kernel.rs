@@ -13,7 +13,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use super::http_error;
 use super::instance::{Instance, Variables};
 use super::metrics::{ErrorCounts, type_name};
-use crate::sandbox::{Child, Ending, Oversight, Signal, Stream};
+use crate::sandbox::{Child, Ending, Signal, Stream, Supervision};
 use crate::support::error::{Error, ErrorKind, Result, error};
 use crate::support::path::ImagePath;
 
@@ -146,7 +146,7 @@ impl Process {
         errors: &ErrorCounts,
     ) -> (Ending, bool, String) {
         let interrupted = OnceLock::new();
-        let oversight = Oversight {
+        let supervision = Supervision {
             timeout: None,
             max_output: Some(cell.max_output),
             wanted: &|| match cell.client.is_closed() {
@@ -165,7 +165,7 @@ impl Process {
 
         let Self { child, unfinished } = self;
         let (mut finished, mut stderr) = (false, Vec::new());
-        let ending = instance.session.follow(child, &oversight, |stream, chunk: &[u8]| {
+        let ending = instance.session.follow(child, &supervision, |stream, chunk: &[u8]| {
             match stream {
                 Stream::Stdout => finished = relay(unfinished, chunk, cell, errors),
                 Stream::Stderr => stderr.extend(chunk.iter().take(MAX_STDERR - stderr.len())),

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Mutex;
 
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+
 use super::archive::distinct;
 use super::client::{Client, warn_of_failure};
 use crate::recipe::lock::Pin;
@@ -10,6 +12,9 @@ use crate::support::error::{Error, Result, error};
 use crate::support::progress::Task;
 use crate::support::redact::without_credentials;
 use crate::support::{text, workers};
+
+/// Some mirrors read `+` as a space.
+const IN_FILE_NAMES: &AsciiSet = &CONTROLS.add(b'%').add(b'+');
 
 /// Packages to one connection. Waiting for them takes no core, so several go at once.
 const BATCH: usize = 16;
@@ -95,7 +100,7 @@ impl Downloader<'_> {
         let mut files = Vec::new();
         for (index, (pin, place)) in wanted.iter().enumerate() {
             let mirror = without_credentials(place).replacen("file://", "copy:", 1);
-            let url = mirror + &path(pin).replace('%', "%25").replace('+', "%2b");
+            let url = format!("{mirror}{}", utf8_percent_encode(path(pin), IN_FILE_NAMES));
             files.push((url, file(index), pin.digest()?));
         }
         self.client.download_files(&files)?;

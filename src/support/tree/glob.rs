@@ -19,7 +19,9 @@ impl Globs {
             let pattern = pattern.trim_end_matches('/');
             set.add(glob(pattern)?).add(glob(&format!("{pattern}/**"))?);
         }
-        set.build().map(Self).map_err(|fault| error!(Recipe, "{fault}"))
+        set.build()
+            .map(Self)
+            .map_err(|fault| error!(Recipe, "the globs cannot be used").caused_by(fault))
     }
 
     pub fn matches(&self, text: &[u8]) -> bool {

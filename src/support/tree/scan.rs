@@ -33,7 +33,8 @@ impl Scan<'_> {
         let mut walk = WalkDir::new(&from).into_iter();
 
         while let Some(found) = walk.next() {
-            let found = found.map_err(|fault| error!(Io, "{fault}"))?;
+            let found =
+                found.map_err(|fault| error!(Io, "a folder cannot be read").caused_by(fault))?;
             let relative = found.path().strip_prefix(&from).unwrap_or(found.path());
             let skipped = (self.skip)(relative) || staging::is_staging_name(found.file_name());
             if found.depth() > 0 && skipped {
