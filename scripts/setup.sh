@@ -84,7 +84,7 @@ install_debian() {
 unpack_servers() {
     local name place=target/tools/servers
     for name in "${servers[@]}"; do
-        ! has "$name" && [[ ! -e target/tools/bin/$name ]] && has apt-get || continue
+        if has "$name" || [[ -e target/tools/bin/$name ]] || ! has apt-get; then continue; fi
         echo "unpacking $name in $place" >&2
         mkdir -p "$place" target/tools/bin
         (cd "$place" && apt-get -qq -o APT::Sandbox::User=root download "$name" && dpkg-deb --extract "$name"_*.deb .) ||

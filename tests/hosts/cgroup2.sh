@@ -3,13 +3,13 @@
 # this machine's files as its root, which it cannot change. Arguments choose the tests.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-(($#)) || set -- --include-ignored engines:: rootless:: execute::limits:: --skip machines_docker --skip quick_start
+(($#)) || set -- --include-ignored engines:: a_users_service the_cpu_limit --skip machines_docker --skip quick_start
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 # The guest has no network, so all that the tests download is fetched here first.
 tests=$(cargo test --locked --test it --no-run 2>&1 | sed -n 's/^ *Executable .*(\(.*\))$/\1/p')
-"$tests" --ignored todays_docker::as_root
+OHPACK_TEST_EMULATED=1 "$tests" --ignored todays_docker::as_root
 
 # Unpacked and not installed: Debian's qemu would replace a host's newer parts of it.
 vm=${OHPACK_TEST_DIR:-$PWD/target/tmp}/vm
@@ -17,7 +17,7 @@ if [[ ! -d $vm ]]; then
     # shellcheck disable=SC2016  # The format is apt's, not the shell's.
     mirror=${OHPACK_APT_MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)}
     mmdebstrap --quiet --variant extract --aptopt 'Acquire::Check-Valid-Until "false"' \
-        --include linux-image-amd64,qemu-system-x86 bookworm "$work/vm" ${mirror:+"$mirror"}
+        --include crun,linux-image-amd64,qemu-system-x86 bookworm "$work/vm" ${mirror:+"$mirror"}
     mv "$work/vm" "$vm"
 fi
 release=$(basename "$vm"/lib/modules/*)
@@ -26,7 +26,7 @@ depmod --basedir "$vm" "$release"
 mkdir -p "$work"/initrd/{bin,dev,host,disk,root}
 cp /bin/busybox "$work/initrd/bin/"
 modprobe --dirname "$vm" --set-version "$release" --show-depends --all \
-    virtio_pci virtio_blk 9pnet_virtio 9p overlay crc32c_generic ext4 |
+    virtio_pci virtio_blk 9pnet_virtio 9p overlay tun crc32c_generic ext4 |
     awk '$1 == "insmod" && !seen[$2]++ { print $2 }' | while read -r module; do
     cp "$module" "$work/initrd/"
     echo "insmod /${module##*/}"
@@ -49,10 +49,16 @@ INIT
 chmod +x "$work/initrd/init"
 
 cat >"$work/initrd/job" <<JOB
-export PATH=$(printf %q "$PATH") HOME=/root OHPACK_TEST_NO_SKIP=1 ${OHPACK_TEST_DIR:+OHPACK_TEST_DIR=$(printf %q "$OHPACK_TEST_DIR")}
+export PATH=$(printf %q "$PATH") HOME=/root OHPACK_TEST_NO_SKIP=1 OHPACK_TEST_EMULATED=1
+export TERM=dumb ${OHPACK_TEST_DIR:+OHPACK_TEST_DIR=$(printf %q "$OHPACK_TEST_DIR")}
 mount -t proc proc /proc && mount -t sysfs sys /sys && mount -t cgroup2 cgroup2 /sys/fs/cgroup
 mkdir -p /dev/pts /dev/shm && mount -t devpts -o ptmxmode=666 pts /dev/pts && mount -t tmpfs shm /dev/shm
 mount -t tmpfs run /run && ln -s /proc/self/fd /dev/fd && busybox ip link set lo up
+# Podman asks dpkg about its helpers before it answers, which takes minutes here.
+mount --bind /bin/false /usr/bin/dpkg && mount --bind /bin/false /usr/bin/dpkg-query
+# conda-forge's crun lacks eBPF, which root needs on version 2, so Debian's takes its place.
+cp $(printf %q "$vm")/usr/bin/crun $(printf %q "$PWD")/target/tools/current/bin/
+cp -P $(printf %q "$vm")/usr/lib/x86_64-linux-gnu/libyajl.so.* /usr/lib/x86_64-linux-gnu/
 mkdir /sys/fs/cgroup/shell && echo \$\$ >/sys/fs/cgroup/shell/cgroup.procs
 cd $(printf %q "$PWD") && uname -r && $(printf '%q ' "$tests" "$@") </dev/null
 echo "status \$?"

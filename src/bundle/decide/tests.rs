@@ -66,7 +66,12 @@ fn what_is_not_selected_stays() {
         ),
         ("/etc/none", STRING, Target::Absent, "stays: no package has it"),
         ("/opt/none", Site::Link, Target::Absent, "stays: no package has it"),
-        ("libx.so", Site::Library, Target::Absent, "cannot move: NoLibrary (libx.so)"),
+        (
+            "libx.so",
+            Site::Library,
+            Target::Absent,
+            "cannot move: no package has the library (libx.so)",
+        ),
     ]);
 }
 
@@ -132,13 +137,13 @@ fn a_string_keeps_its_length_and_leads_through_a_link() {
             "/usr/share/tale",
             STRING,
             with(15, &[], &["/usr/share/taken"]),
-            "cannot move: Overlapping (/usr/share/tale)",
+            "cannot move: it shares its start with a path that stays (/usr/share/tale)",
         ),
         (
             "/usr/share/tale",
             STRING,
             Target::Overlapping(ImagePath::new("/usr/share/tale")),
-            "cannot move: Overlapping (/usr/share/tale)",
+            "cannot move: it shares its start with a path that stays (/usr/share/tale)",
         ),
         (
             "/usr/share",
@@ -175,9 +180,9 @@ fn a_short_path_takes_the_first_way_that_works() {
             "/etc/fonts",
             STRING,
             holding("taken"),
-            "partly moves to /openhands: NameTaken (/etc/fonts/taken)",
+            "partly moves to /openhands: its name in the prefix is taken (/etc/fonts/taken)",
         ),
-        ("/etc/fonts", STRING, holding("bin"), "cannot move: TooShort (/etc/fonts)"),
+        ("/etc/fonts", STRING, holding("bin"), "cannot move: it is too short (/etc/fonts)"),
         (
             "/usr/lib/R",
             STRING,
@@ -191,12 +196,12 @@ fn a_short_path_takes_the_first_way_that_works() {
             "stays: the file names what is in it",
         ),
         ("/etc/magic", STRING, used(21, true), "moves to a new string /openhands/etc/magic"),
-        ("/etc/magic", STRING, used(20, true), "cannot move: TooShort (/etc/magic)"),
+        ("/etc/magic", STRING, used(20, true), "cannot move: it is too short (/etc/magic)"),
         (
             "/etc/magic",
             STRING,
             used(21, false),
-            "partly moves to a new string /openhands/etc/magic: OtherUses (/etc/magic)",
+            "partly moves to a new string /openhands/etc/magic: other uses stay (/etc/magic)",
         ),
         (
             "/usr/bin/m",
@@ -208,7 +213,7 @@ fn a_short_path_takes_the_first_way_that_works() {
             "/usr/bin/m",
             STRING,
             short(plain.clone()),
-            "partly moves to its bare name: TooShort (/usr/bin/m)",
+            "partly moves to its bare name: it is too short (/usr/bin/m)",
         ),
     ]);
 }
@@ -232,19 +237,19 @@ fn a_joined_directory_moves_unless_the_program_manages_the_machines_files() {
             "/etc",
             site.clone(),
             joined(&own, true, loaded(99, false)),
-            "cannot move: Joined (/etc/a)",
+            "cannot move: it is joined at run time (/etc/a)",
         ),
         (
             "/etc",
             site.clone(),
             joined(&own, false, Uses::default()),
-            "cannot move: Joined (/etc/a)",
+            "cannot move: it is joined at run time (/etc/a)",
         ),
         (
             "/etc",
             site,
             joined(&own, false, loaded(99, true)),
-            "partly moves to a new string /openhands/etc: OtherUses (/etc/a)",
+            "partly moves to a new string /openhands/etc: other uses stay (/etc/a)",
         ),
         (
             "/usr",
@@ -285,7 +290,7 @@ fn a_program_gets_the_private_loader_and_a_run_path_into_the_prefix() {
             "",
             old("$ORIGIN:/lib", Some(9)),
             kept("$ORIGIN", false),
-            "cannot move: RunPath ($ORIGIN:/lib)",
+            "cannot move: a symbol shares its bytes ($ORIGIN:/lib)",
         ),
         (
             "",
@@ -306,8 +311,8 @@ fn a_first_line_never_moves_a_payload() {
         (short, Payload::Fixed, true, "moves to a launcher for /openhands/bin/php"),
         (long, Payload::Signed, true, "moves to a launcher for /openhands/bin/php"),
         ("#!/openhands/bin/php", Payload::Signed, true, "stays: it leads into the prefix"),
-        (short, Payload::Library, true, "cannot move: Payload (php)"),
-        (short, Payload::Fixed, false, "cannot move: Payload (php)"),
+        (short, Payload::Library, true, "cannot move: a payload follows the line (php)"),
+        (short, Payload::Fixed, false, "cannot move: a payload follows the line (php)"),
     ] {
         let site = Site::Shebang(Shebang { line: line.into(), arguments: 0..0, payload });
         let shell = has_shell.then(|| place("/usr/bin/sh"));

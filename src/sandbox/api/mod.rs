@@ -52,7 +52,8 @@ impl Api {
 
     /// Docker, where `DOCKER_HOST` leads to it, does not stand in for Podman.
     pub fn podman(settings: &EngineSettings) -> Result<Self> {
-        let mut failure = None;
+        // A socket that is there and silent says more than one that is absent.
+        let (mut failure, mut silent) = (None, None);
         for endpoint in settings.podman() {
             failure = Some(match Engine::connect(&endpoint) {
                 Ok(engine) if engine.is_podman() => return Self::new("podman", engine),
@@ -63,11 +64,11 @@ impl Api {
                 }
                 Err(fault) => {
                     let message = fault.to_string().replacen("Docker", "Podman", 1);
-                    fault.with_message(message).help(START_PODMAN)
+                    silent.insert(fault.with_message(message).help(START_PODMAN)).clone()
                 }
             });
         }
-        Err(failure.expect("there is always a place to look"))
+        Err(silent.or(failure).expect("there is always a place to look"))
     }
 
     fn new(name: &'static str, engine: Engine) -> Result<Self> {

@@ -6,7 +6,7 @@ use super::services::{current_docker, machines_docker, podman};
 use super::{check, cleanup, limits, run};
 use crate::harness::{current, project, require, require_root};
 
-fn runs(lab: &Lab) {
+fn runs_and_serves(lab: &Lab) {
     run::streams_and_status_are_the_commands(lab);
     run::the_defaults_are_closed(lab);
     run::a_program_that_cannot_start_is_named(lab);
@@ -19,6 +19,13 @@ fn runs(lab: &Lab) {
 
     limits::an_endless_loop_ends_with_all_that_it_started(lab);
     limits::a_flood_is_cut_and_marked(lab);
+    cleanup::ctrl_c_leaves_nothing(lab);
+    Server::start(lab, "--template base=IMAGE")
+        .passes("test_sandboxes.Commands test_sandboxes.Files");
+}
+
+/// What `run`, `check` and `serve` do with cgroups.
+fn limits_and_cleans_up(lab: &Lab) {
     if lab.limits_processes {
         limits::too_many_processes_are_named(lab);
     } else {
@@ -30,13 +37,8 @@ fn runs(lab: &Lab) {
         lab.script("--memory 32", "true").fails_with(&["memory limit cannot be enforced"]);
     }
 
-    cleanup::ctrl_c_leaves_nothing(lab);
     cleanup::the_next_run_sweeps_up_after_kill_9(lab);
-}
-
-fn serves(lab: &Lab) {
-    Server::start(lab, "--template base=IMAGE")
-        .passes("test_sandboxes.Commands test_sandboxes.Files");
+    check::recorded_checks_run(lab);
     super::serve::a_restarted_server_leaves_no_orphan(lab);
 }
 
@@ -61,9 +63,11 @@ macro_rules! engines {
                 require!($needs, "runc".into(), "umoci".into(), "musl-gcc".into(), "uv".into());
                 require_root!();
                 let lab = $make(lab());
-                runs(&lab);
-                check::recorded_checks_run(&lab);
-                serves(&lab);
+                limits_and_cleans_up(&lab);
+                // An emulated machine would take an hour over the rest.
+                if std::env::var_os("OHPACK_TEST_EMULATED").is_none() {
+                    runs_and_serves(&lab);
+                }
             }
 
             #[test]
