@@ -11,25 +11,32 @@ trap 'rm -rf "$work"' EXIT
 tests=$(cargo test --locked --test it --no-run 2>&1 | sed -n 's/^ *Executable .*(\(.*\))$/\1/p')
 OHPACK_TEST_EMULATED=1 "$tests" --ignored todays_docker::as_root
 
-# Unpacked and not installed: Debian's qemu would replace a host's newer parts of it.
-vm=${OHPACK_TEST_DIR:-$PWD/target/tmp}/vm
-if [[ ! -d $vm ]]; then
+# unpack DIR SUITE PACKAGES. Installed, Debian's qemu would replace a host's newer parts of it.
+unpack() {
+    [[ ! -d $1 ]] || return 0
     # shellcheck disable=SC2016  # The format is apt's, not the shell's.
     mirror=${OHPACK_APT_MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)}
     mmdebstrap --quiet --variant extract --aptopt 'Acquire::Check-Valid-Until "false"' \
-        --include crun,linux-image-amd64,qemu-system-x86 bookworm "$work/vm" ${mirror:+"$mirror"}
-    mv "$work/vm" "$vm"
-fi
-release=$(basename "$vm"/lib/modules/*)
-depmod --basedir "$vm" "$release"
+        --include "$3" "$2" "$work/unpacked" ${mirror:+"$mirror"}
+    mv "$work/unpacked" "$1"
+}
+
+kept=${OHPACK_TEST_DIR:-$PWD/target/tmp}
+vm=$kept/qemu kernel=$kept/kernel
+unpack "$vm" bookworm crun,qemu-system-x86
+# On bookworm's kernel, forky's Docker cannot copy files into a container.
+unpack "$kernel" trixie linux-image-amd64
+release=$(basename "$kernel"/usr/lib/modules/*)
+depmod --basedir "$kernel/usr" "$release"
 
 mkdir -p "$work"/initrd/{bin,dev,host,disk,root}
 cp /bin/busybox "$work/initrd/bin/"
-modprobe --dirname "$vm" --set-version "$release" --show-depends --all \
+modprobe --dirname "$kernel/usr" --set-version "$release" --show-depends --all \
     virtio_pci virtio_blk 9pnet_virtio 9p overlay tun crc32c_generic ext4 |
     awk '$1 == "insmod" && !seen[$2]++ { print $2 }' | while read -r module; do
-    cp "$module" "$work/initrd/"
-    echo "insmod /${module##*/}"
+    name=$(basename "$module" .xz)
+    xzcat "$module" >"$work/initrd/$name"
+    echo "insmod /$name"
 done >"$work/initrd/modules"
 
 cat >"$work/initrd/init" <<'INIT'
@@ -72,7 +79,7 @@ QEMU_MODULE_DIR=$libraries/qemu "$vm/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2" 
     --library-path "$libraries:$vm/lib/x86_64-linux-gnu" "$vm/usr/bin/qemu-system-x86_64" \
     -L "$vm/usr/share/qemu" -L "$vm/usr/share/seabios" \
     -accel tcg -cpu max -smp 2 -m 4G -nographic -no-reboot -nic none \
-    -kernel "$vm/boot/vmlinuz-$release" -initrd "$work/initrd.cpio" \
+    -kernel "$kernel/boot/vmlinuz-$release" -initrd "$work/initrd.cpio" \
     -append 'console=ttyS0 quiet panic=-1 cgroup_no_v1=all' \
     -drive "file=$work/disk,format=raw,if=virtio,cache=unsafe" \
     -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap </dev/null |

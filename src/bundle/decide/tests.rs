@@ -78,10 +78,11 @@ fn what_is_not_selected_stays() {
 #[test]
 fn only_a_package_that_was_asked_for_is_missing_something() {
     let line = Shebang { line: "#!/x".into(), arguments: 0..0, payload: Payload::Movable };
+    let generated = "an install script would make it";
     for (text, site, target, kind) in [
-        ("/var/lib/a", STRING, Target::State(ImagePath::new("/var/lib/a")), "Generated"),
-        ("/etc/a", Site::Link, Target::Absent, "Generated"),
-        ("/x", Site::Shebang(line), Target::Absent, "NoInterpreter"),
+        ("/var/lib/a", STRING, Target::State(ImagePath::new("/var/lib/a")), generated),
+        ("/etc/a", Site::Link, Target::Absent, generated),
+        ("/x", Site::Shebang(line), Target::Absent, "no package has the interpreter"),
     ] {
         assert!(decided(text, site.clone(), target.clone(), false).starts_with("stays"), "{text}");
         assert_eq!(decided(text, site, target, true), format!("cannot move: {kind} ({text})"));
