@@ -23,11 +23,15 @@ unpack() {
 
 kept=${OHPACK_TEST_DIR:-$PWD/target/tmp}
 vm=$kept/qemu kernel=$kept/kernel
-unpack "$vm" bookworm crun,qemu-system-x86
+unpack "$vm" bookworm qemu-system-x86
 # On bookworm's kernel, forky's Docker cannot copy files into a container.
 unpack "$kernel" trixie linux-image-amd64
 release=$(basename "$kernel"/usr/lib/modules/*)
 depmod --basedir "$kernel/usr" "$release"
+
+# conda-forge's crun lacks eBPF, which root needs on version 2, so trixie's takes its place.
+printf 'schema = 1\n[apt]\npackages = ["crun"]\n' >"$work/crun.toml"
+OHPACK_CACHE_DIR=$kept/cache target/debug/ohpack build --quiet "$work/crun.toml" -o "dir:$kept/crun"
 
 mkdir -p "$work"/initrd/{bin,dev,host,disk,root}
 cp /bin/busybox "$work/initrd/bin/"
@@ -63,9 +67,7 @@ mkdir -p /dev/pts /dev/shm && mount -t devpts -o ptmxmode=666 pts /dev/pts && mo
 mount -t tmpfs run /run && ln -s /proc/self/fd /dev/fd && busybox ip link set lo up
 # Podman asks dpkg about its helpers before it answers, which takes minutes here.
 mount --bind /bin/false /usr/bin/dpkg && mount --bind /bin/false /usr/bin/dpkg-query
-# conda-forge's crun lacks eBPF, which root needs on version 2, so Debian's takes its place.
-cp $(printf %q "$vm")/usr/bin/crun $(printf %q "$PWD")/target/tools/current/bin/
-cp -P $(printf %q "$vm")/usr/lib/x86_64-linux-gnu/libyajl.so.* /usr/lib/x86_64-linux-gnu/
+ln -s $(printf %q "$kept")/crun /openhands && ln -sf /openhands/bin/crun $(printf %q "$PWD")/target/tools/current/bin/
 mkdir /sys/fs/cgroup/shell && echo \$\$ >/sys/fs/cgroup/shell/cgroup.procs
 cd $(printf %q "$PWD") && uname -r && $(printf '%q ' "$tests" "$@") </dev/null
 echo "status \$?"

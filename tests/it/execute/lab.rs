@@ -71,7 +71,9 @@ impl Lab {
     }
 
     pub fn can_limit_memory(&self) -> bool {
-        self.user.as_ref().is_none_or(|user| user.cgroup.is_some() || user.group.is_some())
+        // Rootless Docker uses a cgroup only through systemd.
+        let has_cgroup = |user: &User| user.cgroup.is_some() && self.engine != "docker";
+        self.user.as_ref().is_none_or(|user| has_cgroup(user) || user.group.is_some())
     }
 
     pub fn has_other_users(&self) -> bool {
