@@ -28,7 +28,17 @@ pub struct Engine {
     pub docker: Docker,
     pub endpoint: Endpoint,
     pub version: SystemVersion,
-    runtime: Runtime,
+    /// `None` only while it is dropped.
+    runtime: Option<Runtime>,
+}
+
+/// The server may drop an engine on one of its own workers, where waiting for a runtime is a panic.
+impl Drop for Engine {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
 }
 
 impl Engine {
@@ -51,7 +61,7 @@ impl Engine {
             })
         })?;
         let docker = docker.with_timeout(LATER_ANSWERS);
-        Ok(Self { docker, endpoint: endpoint.clone(), version, runtime })
+        Ok(Self { docker, endpoint: endpoint.clone(), version, runtime: Some(runtime) })
     }
 
     pub fn is_podman(&self) -> bool {
@@ -73,7 +83,7 @@ impl Engine {
     }
 
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
-        self.runtime.block_on(future)
+        self.runtime.as_ref().expect("the engine is not being dropped").block_on(future)
     }
 }
 
