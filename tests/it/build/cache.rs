@@ -87,7 +87,7 @@ fn a_full_disk_is_named_and_harms_neither_cache_nor_output() {
          $OHPACK build -o oci:small/layout && exit 1
          [[ ! -e first && ! -e small/layout && $(<small/image.tar) == earlier ]]
          [[ -z $(find small -name '.ohpack-partial*') ]]
-         mount -o remount,size=32m small
+         mount --options-mode ignore -o remount,size=32m small
          OHPACK_CACHE_DIR=small/cache $OHPACK build --json -o oci:small/layout",
     );
 

@@ -12,7 +12,7 @@ cp -a "$directory.kept/." "$directory"
 rm -r "$directory.kept"
 used=$(df --block-size=1 --output=used "$directory" | tail -1)
 # A size of 0 would mean no limit.
-mount -o "remount,size=$((used + room + 1))" "$directory"
+mount --options-mode ignore -o "remount,size=$((used + room + 1))" "$directory"
 
 "${@:3}" || status=$?
 
