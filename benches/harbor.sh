@@ -17,7 +17,6 @@ mkdir -p docker/cli-plugins task/{environment,tests}
 ln -s "$PROJECT/target/tools/current/bin/docker-compose" docker/cli-plugins/
 export DOCKER_CONFIG=$WORK/docker HARBOR_TELEMETRY=0 LITELLM_LOCAL_MODEL_COST_MAP=True
 skopeo copy --quiet "oci:$KEPT/bench-task:base" "docker-archive:task.tar:$IMAGE:latest"
-docker load --quiet --input task.tar >/dev/null
 
 touch task/instruction.md task/tests/test.sh
 printf 'schema_version = "1.4"\n[environment]\ndocker_image = "%s"\n' "$IMAGE" >task/task.toml
@@ -46,6 +45,7 @@ mount="OHPACK_CACHE_DIR='$KEPT/cache' '$OHPACK' mount --quiet --for harbor"
 mounts=$(eval "$mount")
 mounting=$(seconds 3 true "$mount")
 
+docker load --quiet --input task.tar >/dev/null
 status=0
 in_task=$(set_up ours --mounts "$mounts" --ak skip_install=true) && theirs=$(set_up theirs) || status=$?
 docker rmi "$IMAGE" >/dev/null
