@@ -2,6 +2,7 @@
 
 pub mod digest;
 pub mod error;
+pub mod json;
 pub mod path;
 pub mod platform;
 pub mod printable;

@@ -16,6 +16,7 @@ use crate::oci::layer::{Extraction, LayerWriter, Pack, TarWriter};
 use crate::recipe::Exports;
 use crate::support::digest::Digest;
 use crate::support::error::{ErrorKind, Result, error};
+use crate::support::json;
 use crate::support::path::ImagePath;
 use crate::support::platform::Arch;
 use crate::support::progress::{self, Task};
@@ -88,7 +89,7 @@ impl Prefix {
             exports: self.exports.clone(),
         };
         let mut config = Config::empty(&self.arch.platform());
-        config.insert_in_setting("Labels", LABEL, serde_json::json!(label).to_string());
+        config.insert_in_setting("Labels", LABEL, json::sorted(&label));
         Ok(Image::assemble(config, layers, Annotations::new()))
     }
 

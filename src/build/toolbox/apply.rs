@@ -11,6 +11,7 @@ use crate::oci::layer::{Kind, LayerWriter, Merged, Pack};
 use crate::recipe::{Fit, FitTime};
 use crate::support::digest::Digest;
 use crate::support::error::{Result, error};
+use crate::support::json;
 use crate::support::path::ImagePath;
 use crate::support::tree::{Origin, Tree};
 
@@ -70,7 +71,7 @@ impl Toolbox {
         let spec = self.spec.clone();
         let label =
             Label { version: LABEL_VERSION, spec, layers, replaced, redirected, on_scratch };
-        config.insert_in_setting("Labels", LABEL, json!(label).to_string());
+        config.insert_in_setting("Labels", LABEL, json::sorted(&label));
         self.extend_history(&mut config, base.layers.len(), &ours, writer.mtime)?;
 
         let written = ours.iter().filter(|it| !it.cached).map(|it| it.layer.digest()).collect();

@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::support::digest::Digest;
 use crate::support::error::{Result, error};
+use crate::support::json;
 use crate::support::platform::Platform;
 
 /// What runtimes use when an image sets no `PATH`.
@@ -32,9 +33,7 @@ impl Config {
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut json = self.to_json();
-        json.sort_all_objects();
-        json.to_string().into_bytes()
+        json::sorted(&self.0).into_bytes()
     }
 
     /// A top-level key, such as `created`.

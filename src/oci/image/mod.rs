@@ -19,6 +19,7 @@ pub use opened::Opened;
 
 use crate::support::digest::Digest;
 use crate::support::error::{Result, error};
+use crate::support::json;
 use crate::support::platform::{Arch, Platform};
 
 pub type Annotations = BTreeMap<String, String>;
@@ -156,6 +157,5 @@ pub fn document(
     if !annotations.is_empty() {
         fields["annotations"] = json!(annotations);
     }
-    fields.sort_all_objects();
-    Blob::in_memory(media_type, fields.to_string().into_bytes())
+    Blob::in_memory(media_type, json::sorted(&fields).into_bytes())
 }

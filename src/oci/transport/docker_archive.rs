@@ -18,6 +18,7 @@ use crate::oci::image::{
 use crate::oci::layer::Codec;
 use crate::support::digest::Digest;
 use crate::support::error::{Result, error};
+use crate::support::json;
 use crate::support::staging::StagedFile;
 use crate::support::store::Store;
 
@@ -128,7 +129,7 @@ pub fn write(image: &Image, names: &[Name], omitted: usize, output: impl Write) 
         layers: Some(image.layers.iter().map(|layer| layout::blob_path(&layer.digest())).collect()),
     };
 
-    let manifest = serde_json::json!([saved]).to_string().into_bytes();
+    let manifest = json::sorted(&[saved]).into_bytes();
     let mut blobs: Vec<&Blob> = image.blobs().skip(omitted).chain([&image.manifest]).collect();
     let mut seen = HashSet::new();
     blobs.retain(|blob| seen.insert(blob.descriptor.digest));

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use crate::oci::image::{Artifact, Blob, BlobSource, Descriptor, Index, Name, Opened, media};
 use crate::support::digest::{self, Digest};
 use crate::support::error::{Result, error};
+use crate::support::json;
 use crate::support::staging::{self, StagedDir, StagedFile};
 use crate::support::text;
 
@@ -139,7 +140,7 @@ pub fn index_with(previous: Option<Value>, root: &Descriptor, tags: &[String]) -
         entries.push(json!(entry));
     }
     index["manifests"] = entries.into();
-    index.to_string().into_bytes()
+    json::sorted(&index).into_bytes()
 }
 
 pub fn write(artifact: &Artifact, path: &Path, tags: &[String]) -> Result<()> {
