@@ -49,7 +49,7 @@ impl Source for NamedImage {
         }
     }
 
-    fn resolve(&self, fetcher: Fetcher) -> Result<Vec<Pin>> {
+    fn resolve(&self, fetcher: Fetcher, _kept: &[Pin]) -> Result<Vec<Pin>> {
         let platform = fetcher.arch.platform();
         let image = fetcher.transports.image(&self.reference, Some(&platform))?;
         let digests = vec![self.opened.get_or_init(|| image).digest()];

@@ -18,7 +18,8 @@ pub trait Source {
     fn request(&self) -> Request;
 
     /// Asks a mirror or an index. Not called if the lock answers the request, nor when offline.
-    fn resolve(&self, fetcher: Fetcher) -> Result<Vec<Pin>>;
+    /// Each of `kept`, the table's earlier pins, stays if it still fits and can still be had.
+    fn resolve(&self, fetcher: Fetcher, kept: &[Pin]) -> Result<Vec<Pin>>;
 
     /// The pins whose files the cache lacks.
     fn missing<'p>(&self, fetcher: Fetcher, pins: &'p [Pin]) -> Result<Vec<&'p Pin>>;
@@ -65,7 +66,9 @@ impl<S: Source + ?Sized> Pinned<S> {
         let request = source.request();
         let pins = match request.asked.is_empty() {
             true => Vec::new(),
-            false => fetcher.pins.resolve(fetcher.arch, request, || source.resolve(fetcher))?,
+            false => {
+                fetcher.pins.resolve(fetcher.arch, request, |kept| source.resolve(fetcher, kept))?
+            }
         };
         Ok(Self { source, pins })
     }

@@ -94,20 +94,26 @@ impl Pins {
         &self,
         arch: Arch,
         request: Request,
-        resolve: impl FnOnce() -> Result<Vec<Pin>>,
+        resolve: impl FnOnce(&[Pin]) -> Result<Vec<Pin>>,
     ) -> Result<Vec<Pin>> {
         let Request { table, asked, place, is_local } = request;
         let pins = if is_local {
-            let pins = resolve()?;
+            let pins = resolve(&[])?;
             self.check_unchanged(arch, &table, &asked, &pins)?;
             pins
         } else if let Some(pins) = self.locked(arch, &table, &asked)? {
             tracing::debug!("{table} for {arch}: {} pins from {}", pins.len(), self.name());
             pins
         } else {
-            self.afresh(&Digest::of_json(&(place, arch, &table, &asked)), &table, resolve)?
+            let key = Digest::of_json(&(place, arch, &table, &asked));
+            self.afresh(&key, &table, || resolve(self.earlier(arch, &table)))?
         };
         Ok(self.remember(arch, &table, Section { asked, pins }))
+    }
+
+    fn earlier(&self, arch: Arch, table: &str) -> &[Pin] {
+        let section = self.lock.as_ref().and_then(|lock| lock.platform.get(&arch)?.get(table));
+        section.map_or(&[], |section| &section.pins)
     }
 
     fn check_unchanged(

@@ -79,7 +79,7 @@ impl Source for Apt {
         Request::new("apt", asked).at(&mirror)
     }
 
-    fn resolve(&self, fetcher: Fetcher) -> Result<Vec<Pin>> {
+    fn resolve(&self, fetcher: Fetcher, _kept: &[Pin]) -> Result<Vec<Pin>> {
         let task = Task::spinner(format_args!("apt {} {}", self.suite.name, fetcher.arch));
         let (choices, host) = (self.choices(fetcher)?, Host::this());
         let client = self.client(fetcher, &choices)?;

@@ -85,7 +85,7 @@ impl Source for Conda {
         Request::new(table, asked).at(&self.channel)
     }
 
-    fn resolve(&self, fetcher: Fetcher) -> Result<Vec<Pin>> {
+    fn resolve(&self, fetcher: Fetcher, _kept: &[Pin]) -> Result<Vec<Pin>> {
         let task = Task::spinner(format_args!("conda {}", fetcher.arch));
         let pins = Mamba::new(fetcher, &self.channel)?.solve(&self.specs)?;
         task.finish(format_args!("{} packages resolved", pins.len()));

@@ -123,7 +123,7 @@ impl Source for File {
         Request::new(format!("download {}", self.entry.name()), asked.chain(query))
     }
 
-    fn resolve(&self, fetcher: Fetcher) -> Result<Vec<Pin>> {
+    fn resolve(&self, fetcher: Fetcher, _kept: &[Pin]) -> Result<Vec<Pin>> {
         let digest = match self.sha256 {
             Some(digest) => self.confirm(fetcher, digest)?,
             None => fetcher.transports.registries.download_file(&self.url, None)?.digest,

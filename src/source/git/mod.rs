@@ -42,7 +42,7 @@ impl Source for Repository {
         Request::new(format!("git {to} {}", name(&self.entry)), asked).at(&self.place)
     }
 
-    fn resolve(&self, fetcher: Fetcher) -> Result<Vec<Pin>> {
+    fn resolve(&self, fetcher: Fetcher, _kept: &[Pin]) -> Result<Vec<Pin>> {
         let version = match self.reference() {
             commit if is_commit(commit) => commit.to_owned(),
             reference => WorkTree::empty(&self.url, fetcher)?.commit_of(reference)?,

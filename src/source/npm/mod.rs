@@ -69,7 +69,7 @@ impl Source for Npm {
         Request::new("npm", self.specs.clone())
     }
 
-    fn resolve(&self, fetcher: Fetcher) -> Result<Vec<Pin>> {
+    fn resolve(&self, fetcher: Fetcher, _kept: &[Pin]) -> Result<Vec<Pin>> {
         let task = Task::spinner(format_args!("npm {}", fetcher.arch));
         let pins = resolve::pins(fetcher, &self.specs)?;
         task.finish(format_args!("{} packages resolved", pins.len()));

@@ -140,8 +140,8 @@ impl Source for App {
         self.packages.request()
     }
 
-    fn resolve(&self, fetcher: Fetcher) -> Result<Vec<Pin>> {
-        let pins = self.packages.resolve(fetcher)?;
+    fn resolve(&self, fetcher: Fetcher, kept: &[Pin]) -> Result<Vec<Pin>> {
+        let pins = self.packages.resolve(fetcher, kept)?;
         self.packages.require_fit(fetcher, &pins).map(|()| pins)
     }
 

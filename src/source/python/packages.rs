@@ -40,7 +40,7 @@ impl Source for Packages {
         Request::new(&self.table, asked).at(&self.requirements.options.join("\n"))
     }
 
-    fn resolve(&self, fetcher: Fetcher) -> Result<Vec<Pin>> {
+    fn resolve(&self, fetcher: Fetcher, _kept: &[Pin]) -> Result<Vec<Pin>> {
         if let Some(lock) = &self.uv_lock {
             return Ok(lock.pins.clone());
         }

@@ -61,7 +61,7 @@ impl Source for OneWheel {
         Request::new(format!("wheel {}", self.name), asked)
     }
 
-    fn resolve(&self, fetcher: Fetcher) -> Result<Vec<Pin>> {
+    fn resolve(&self, fetcher: Fetcher, _kept: &[Pin]) -> Result<Vec<Pin>> {
         let (_, printed) =
             self.pip(fetcher, &["compile", "--format=pylock.toml"], &self.entry.package)?;
         pylock::pins(&printed)
