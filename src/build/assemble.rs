@@ -89,6 +89,7 @@ pub fn assemble(plan: &Plan, fetcher: Fetcher, own: &[Verbatim]) -> Result<Assem
     };
     let mut assembled = assembler.run(fetcher)?;
     assembled.messages.warnings.extend(verbatim::line_end_warning(&others)?);
+    assembled.messages.warnings.extend(environments.into_iter().flat_map(|it| it.warnings));
     Ok(assembled)
 }
 

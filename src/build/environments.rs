@@ -4,14 +4,16 @@ use super::plan::Plan;
 use crate::bundle::Part;
 use crate::source::{Environment, Fetcher, Interpreter, python};
 use crate::support::error::Result;
+use crate::support::progress;
 use crate::support::record::Note;
 use crate::support::tree::{Entry, Origin};
 
 pub fn install(plan: &Plan, fetcher: Fetcher) -> Result<Vec<Environment>> {
     let mut environments: Vec<Environment> = Vec::new();
     for pinned in &plan.environments {
-        environments.iter_mut().for_each(|earlier| pinned.source.displace(&pinned.pins, earlier));
-        environments.extend(pinned.tree(fetcher)?);
+        let mut own = pinned.tree(fetcher)?;
+        environments.iter_mut().try_for_each(|it| pinned.source.displace(&mut own, it))?;
+        environments.extend(own);
     }
     if let Some(interpreter) = &plan.interpreter {
         python::isolate_toolbox_commands(&plan.recipe, interpreter, &mut environments)?;
@@ -21,6 +23,11 @@ pub fn install(plan: &Plan, fetcher: Fetcher) -> Result<Vec<Environment>> {
     let wrappers = || plan.recipe.all(|it| &it.wrapper).filter(|it| it.to.is_none());
     for environment in &mut environments {
         environment.commands.retain(|path| !wrappers().any(|it| it.name.as_bytes() == path.name()));
+    }
+
+    let activations: Vec<_> = environments.iter().filter_map(|it| it.activation.clone()).collect();
+    for activation in &activations {
+        environments.iter_mut().try_for_each(|it| it.activate(activation, &plan.layout.shell()))?;
     }
     Ok(environments)
 }
@@ -32,6 +39,13 @@ pub fn add_bytecode(plan: &Plan, fetcher: Fetcher, parts: &mut [Part]) -> Result
     interpreters.sort_by_key(|it| &it.root);
     interpreters.dedup_by_key(|it| &it.root);
     if plan.recipe.value(|it| &it.python.compile) == Some(false) {
+        return Ok(());
+    }
+    if fetcher.settings.skips_linux_programs && !interpreters.is_empty() {
+        progress::note(
+            "Python's modules are not compiled, which takes a Linux host: they start more slowly, \
+             and the digest is not that of a build on Linux",
+        );
         return Ok(());
     }
     interpreters.into_iter().try_for_each(|it| add_bytecode_of(it, plan, fetcher, parts))

@@ -210,7 +210,8 @@ fn inputs(plan: &Plan, fetcher: Fetcher) -> Result<Digest> {
     let pins: Vec<_> = sections.iter().map(|(table, it)| (table, &it.asked, &it.pins)).collect();
     let locals: Vec<Digest> =
         plan.environments.iter().flat_map(|it| it.source.unpinned_inputs()).collect();
-    Ok(Digest::of_hash(&(&plan.recipe.name, fetcher.arch, texts, pins, locals)))
+    let host = fetcher.settings.skips_linux_programs;
+    Ok(Digest::of_hash(&(&plan.recipe.name, fetcher.arch, texts, pins, locals, host)))
 }
 
 /// What other layers can depend on in a tree of the user's files.

@@ -2,7 +2,6 @@
 //!
 //! Only wheels are installed, because building anything else would run its code on the host.
 
-use std::process::Command;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -133,12 +132,11 @@ fn layer(
 
     let task = Task::spinner(format_args!("installing {names}"));
     let scratch = store.scratch()?;
-    let mut uv = Command::new("uv");
+    let mut uv = python::uv_command(settings);
     uv.args(["pip", "install", "--quiet", "--only-binary=:all:", "--link-mode=copy"]);
     uv.arg(format!("--python-version={}", target.version));
     uv.arg(format!("--python-platform={}", target.platform));
     uv.args(["--target=site", "--"]).args(&requirements).current_dir(scratch.path());
-    python::use_index(&mut uv, settings);
     program::output(&mut uv, "install uv, as with `pip install uv`")?;
 
     // Their scripts start with the path of the host's Python.

@@ -63,13 +63,29 @@ pub fn unpack(store: &Store, blob: &StoredBlob, strip: usize) -> Result<Pack> {
     if let Some(pack) = Pack::cached(store, &key) {
         return Ok(pack);
     }
+    pack(store, &key, blob.size, strip, |plain| copy(blob, plain))
+}
 
+/// Files under `key` all that `fill` copies out of a file of this `size`.
+pub fn pack(
+    store: &Store,
+    key: &Digest,
+    size: u64,
+    strip: usize,
+    fill: impl FnOnce(&mut PlainTar) -> Result<()> + Send,
+) -> Result<Pack> {
     let (reader, writer) = io::pipe()?;
+    let rewrite = move || {
+        let builder = tar::Builder::new(io::BufWriter::new(writer));
+        let mut plain = PlainTar { builder, strip, links: HashSet::new() };
+        fill(&mut plain)?;
+        Ok(plain.builder.into_inner()?.flush()?)
+    };
     std::thread::scope(|scope| {
-        let rewriter = scope.spawn(|| rewrite(blob, strip, writer));
+        let rewriter = scope.spawn(rewrite);
         let finished = || rewriter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         // The pack is filed only at the end of the stream, which a bad name turns into an error.
-        Pack::from_tar(store, &key, reader.chain(End(Some(finished))), blob.size)
+        Pack::from_tar(store, key, reader.chain(End(Some(finished))), size)
     })
 }
 
@@ -83,21 +99,20 @@ impl<F: FnOnce() -> Result<()>> Read for End<F> {
     }
 }
 
-fn rewrite(blob: &StoredBlob, strip: usize, output: impl Write) -> Result<()> {
+fn copy(blob: &StoredBlob, plain: &mut PlainTar) -> Result<()> {
     let mut file = fs_err::File::open(&blob.path)?;
     let mut magic = Vec::new();
     (&mut file).take(2).read_to_end(&mut magic)?;
     file.rewind()?;
 
-    let builder = tar::Builder::new(io::BufWriter::new(output));
-    let mut plain = PlainTar { builder, strip, links: HashSet::new() };
-    let copied =
-        if magic == b"PK" { copy_zip(file, &mut plain) } else { copy_tar(file, &mut plain) };
+    let copied = match &magic[..] {
+        b"PK" => copy_zip(file, plain),
+        _ => plain.copy_tar(tar::Archive::new(decompress(file)?)),
+    };
     copied.map_err(|fault| match fault.kind() {
         ErrorKind::Io | ErrorKind::Image => not_an_archive(fault),
         _ => fault,
-    })?;
-    Ok(plain.builder.into_inner()?.flush()?)
+    })
 }
 
 /// The cause may quote the file's bytes, so it goes only to the log.
@@ -107,24 +122,7 @@ fn not_an_archive(cause: impl std::error::Error) -> Error {
         .help("`unpack = false` takes a download as it is")
 }
 
-fn copy_tar(file: fs_err::File, plain: &mut PlainTar<impl Write>) -> Result<()> {
-    for entry in tar::Archive::new(decompress(file)?).entries()? {
-        let mut entry = entry?;
-        let (name, target) =
-            (entry.path_bytes().to_vec(), entry.link_name_bytes().unwrap_or_default().to_vec());
-        match entry.header().entry_type() {
-            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
-                plain.file(&name, entry.header().mode()?, entry.size(), &mut entry)?;
-            }
-            EntryType::Directory => plain.directory(&name)?,
-            kind @ (EntryType::Symlink | EntryType::Link) => plain.link(&name, kind, &target)?,
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-fn copy_zip(file: fs_err::File, plain: &mut PlainTar<impl Write>) -> Result<()> {
+fn copy_zip(file: fs_err::File, plain: &mut PlainTar) -> Result<()> {
     let mut zip = zip::ZipArchive::new(io::BufReader::new(file)).map_err(not_an_archive)?;
     for index in 0..zip.len() {
         let mut entry = zip.by_index(index).map_err(not_an_archive)?;
@@ -144,14 +142,31 @@ fn copy_zip(file: fs_err::File, plain: &mut PlainTar<impl Write>) -> Result<()> 
     Ok(())
 }
 
-struct PlainTar<W: Write> {
-    builder: tar::Builder<W>,
+pub struct PlainTar {
+    builder: tar::Builder<io::BufWriter<io::PipeWriter>>,
     strip: usize,
     /// The symlinks so far, through which nothing may be written.
     links: HashSet<ImagePath>,
 }
 
-impl<W: Write> PlainTar<W> {
+impl PlainTar {
+    pub fn copy_tar(&mut self, mut tar: tar::Archive<impl Read>) -> Result<()> {
+        for entry in tar.entries()? {
+            let mut entry = entry?;
+            let (name, target) =
+                (entry.path_bytes().to_vec(), entry.link_name_bytes().unwrap_or_default().to_vec());
+            match entry.header().entry_type() {
+                EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
+                    self.file(&name, entry.header().mode()?, entry.size(), &mut entry)?;
+                }
+                EntryType::Directory => self.directory(&name)?,
+                kind @ (EntryType::Symlink | EntryType::Link) => self.link(&name, kind, &target)?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     fn file(&mut self, name: &[u8], mode: u32, size: u64, contents: &mut dyn Read) -> Result<()> {
         let Some(path) = self.place(name)? else { return Ok(()) };
         let mut header = header(EntryType::Regular, if mode & 0o111 == 0 { 0o644 } else { 0o755 });

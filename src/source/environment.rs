@@ -1,10 +1,14 @@
 //! Packages that are installed at their place in the prefix, and go in whole.
 
+use std::collections::BTreeSet;
+
+use crate::recipe::builtin;
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
 use crate::support::text;
-use crate::support::tree::Tree;
+use crate::support::tree::{Entry, Origin, Tree};
 
+#[derive(Default)]
 pub struct Environment {
     /// Of its layer.
     pub name: String,
@@ -13,11 +17,22 @@ pub struct Environment {
     pub tree: Tree,
     /// The programs of the packages that were asked for by name.
     pub commands: Vec<ImagePath>,
+    /// The packages of which the recipe names a version.
+    pub pinned: BTreeSet<String>,
+    pub activation: Option<Activation>,
+    pub warnings: Vec<String>,
+}
+
+/// A shell script whose variables the commands in one folder need, whichever source put them there.
+#[derive(Clone)]
+pub struct Activation {
+    pub script: ImagePath,
+    pub commands: ImagePath,
 }
 
 impl Environment {
     pub fn new(name: impl Into<String>, table: impl Into<String>) -> Self {
-        Self { name: name.into(), table: table.into(), tree: Tree::default(), commands: Vec::new() }
+        Self { name: name.into(), table: table.into(), ..Self::default() }
     }
 
     /// Makes commands of files that the recipe names. An archive may have lost their modes.
@@ -29,6 +44,26 @@ impl Environment {
             entry.attributes.mode = 0o755;
             self.tree.replace(real, entry)?;
             self.commands.push(path);
+        }
+        Ok(())
+    }
+
+    /// Puts a launcher in the place of each of its commands that needs `activation`.
+    pub fn activate(&mut self, activation: &Activation, shell: &ImagePath) -> Result<()> {
+        let Activation { script, commands: folder } = activation;
+        let launchers = folder.parent().join([folder.name(), b".activated"].concat());
+        let (prelude, origin) = (builtin::wrapper("prelude.sh"), Origin::named(&self.table));
+
+        for command in self.commands.iter_mut().filter(|it| it.parent() == *folder) {
+            let real = command.to_string();
+            let Some(real) = shlex::try_quote(&real).ok().filter(|_| self.tree.contains(command))
+            else {
+                continue;
+            };
+            let prelude = prelude.unwrap_or_default();
+            let text = format!("#!{shell}\n{prelude}\n. {script}\noh_exec {real} \"$@\"\n");
+            *command = launchers.join(command.name());
+            self.tree.replace(command.clone(), Entry::file(text, 0o755, &origin))?;
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ pub mod image;
 mod interpreter;
 mod kind;
 mod npm;
+mod on_disk;
 mod pinned;
 pub mod python;
 pub mod settings;

@@ -33,8 +33,10 @@ pub trait Source {
     /// Tells later sources what they can stand on.
     fn provide(&self, _pins: &[Pin], _provided: &mut Provided) {}
 
-    /// Takes out of an earlier source's environment what these pins replace.
-    fn displace(&self, _pins: &[Pin], _earlier: &mut Environment) {}
+    /// Leaves one of each thing that both its `own` environments and an earlier source's provide.
+    fn displace(&self, _own: &mut [Environment], _earlier: &mut Environment) -> Result<()> {
+        Ok(())
+    }
 
     /// Digests of what goes into the tree and is not pinned, such as a package of the user's own.
     fn unpinned_inputs(&self) -> Vec<Digest> {
@@ -47,6 +49,7 @@ pub trait Source {
 pub struct Provided {
     /// The minor version of the toolbox's C library.
     pub glibc: Option<u32>,
+    pub c_library: Option<Pin>,
     /// The toolbox's own.
     pub python: Option<Interpreter>,
     /// That one, and any other that an application may ask for.

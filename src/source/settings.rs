@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 /// It holds credentials, and so has no `Debug`.
 #[derive(Clone, Default)]
 pub struct Settings {
     pub apt: AptSettings,
-    pub conda_channel: Option<String>,
-    /// The index that uv is to use, where it has not been given one itself.
-    pub python_index: Option<String>,
+    pub conda: CondaSettings,
+    pub uv: UvSettings,
+    /// The host is not Linux, so a step that needs one of the toolbox's programs is left out.
+    pub skips_linux_programs: bool,
     /// The text of the user's `.npmrc`, for its tokens.
     pub npmrc: String,
     /// How many settings, such as tokens, git already gets through its environment.
@@ -36,4 +38,28 @@ pub struct AptSettings {
     pub security_mirror: Option<String>,
     pub snapshot: Option<String>,
     pub keyring: Option<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct CondaSettings {
+    /// Stands in for the default channel.
+    pub channel: Option<String>,
+    /// Each `.condarc` that there may be. A later one wins, and the two values below win over all.
+    pub files: Vec<PathBuf>,
+    pub channel_alias: Option<String>,
+    pub ssl_verify: Option<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct UvSettings {
+    /// The one that was installed with ohpack. Otherwise `PATH` is searched.
+    pub program: Option<PathBuf>,
+    /// The user's and the system's `uv.toml`, or the one file that a variable names.
+    pub files: Vec<PathBuf>,
+    /// Whether uv also looks for a project's settings.
+    pub reads_project: bool,
+    /// pip's index, unless one of uv's own variables names one.
+    pub pip_index: Option<String>,
+    /// uv's further indexes and pip's, with spaces between them, if pip has any.
+    pub extra_indexes: Option<String>,
 }

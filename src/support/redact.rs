@@ -16,6 +16,16 @@ pub fn without_credentials(text: &str) -> String {
     clean
 }
 
+/// Hides the secret in a conda channel's `/t/TOKEN/`. In a registry's `/v2/`, that is a name.
+pub fn without_token(url: &str) -> String {
+    let parts =
+        url.split_once("/t/").and_then(|(start, rest)| Some((start, rest.split_once('/')?.1)));
+    match parts.filter(|(start, _)| !start.starts_with("/v2")) {
+        Some((start, end)) => format!("{start}/t/…/{end}"),
+        None => url.to_owned(),
+    }
+}
+
 /// Up to the path, unless what would be the port is no number: that is a password with a slash.
 fn authority(after_scheme: &str) -> &str {
     let word = after_scheme.split(char::is_whitespace).next().unwrap_or_default();

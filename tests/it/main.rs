@@ -2,6 +2,7 @@
 
 mod agents;
 mod build;
+mod conda;
 mod distribute;
 mod execute;
 mod faults;

@@ -12,6 +12,7 @@ mod rootfs;
 pub use layout::is_layout;
 pub use load::load as load_into_engine;
 pub use reference::ImageRef;
+pub use registry::{Site, Validators};
 
 use crate::oci::engine::{Engine, EngineSettings};
 use crate::oci::image::{Artifact, Image, Name, Opened};

@@ -116,6 +116,20 @@ impl Pins {
         section.map_or(&[], |section| &section.pins)
     }
 
+    /// Whether the table's earlier pins were an answer to this line, among others.
+    pub fn was_asked(&self, arch: Arch, table: &str, line: &str) -> bool {
+        self.section(arch, table).is_some_and(|it| it.asked.contains(&without_credentials(line)))
+    }
+
+    /// All that the lock has for the table, with the pins that are to move.
+    pub fn earlier_pins(&self, arch: Arch, table: &str) -> &[Pin] {
+        self.section(arch, table).map_or(&[], |it| &it.pins)
+    }
+
+    fn section(&self, arch: Arch, table: &str) -> Option<&Section> {
+        self.lock.as_ref()?.platform.get(&arch)?.get(table)
+    }
+
     fn check_unchanged(
         &self,
         arch: Arch,

@@ -128,11 +128,13 @@ impl Source for Apt {
     /// Its Python counts only if the recipe asks for it, and not as some package's dependency.
     fn provide(&self, pins: &[Pin], provided: &mut Provided) {
         let libc = pins.iter().find(|pin| pin.name == C_LIBRARY);
+        provided.c_library = libc.cloned();
         provided.glibc =
             libc.and_then(|pin| interpreter::minor(&pin.version).split_once('.')?.1.parse().ok());
 
         if self.recipe.fragments.iter().any(|it| it.name == python::PACKAGE) {
-            let host_copy = HostCopy { files: python_for_host, program: python::LAUNCHER };
+            let host_copy =
+                HostCopy { files: python_for_host, program: python::LAUNCHER, c_library: None };
             provided.python = python::describe(&self.recipe.prefix, pins, host_copy);
         }
     }
@@ -200,6 +202,16 @@ fn python_for_host(host: Fetcher, recipe: &Recipe, python: &Interpreter) -> Resu
         false => Pinned::resolve(source, host)?,
     };
     python::with_launcher(&pinned.tree(host)?)
+}
+
+/// The suite's C library, for another source's programs to run on. `pin` is the toolbox's.
+pub fn c_library(fetcher: Fetcher, recipe: &Recipe, pin: Option<&Pin>) -> Result<Tree> {
+    let source = Box::new(Apt { names: vec![C_LIBRARY.into()], ..Apt::of(recipe) });
+    let pinned = match pin.filter(|_| recipe.arch == fetcher.arch) {
+        Some(pin) => Pinned { source, pins: vec![pin.clone()] },
+        None => Pinned::resolve(source, fetcher)?,
+    };
+    python::movable(&pinned.tree(fetcher)?, C_LIBRARY)
 }
 
 /// Packages that the user names may count on what every Debian system has.

@@ -1,18 +1,28 @@
-//! Linking one conda package into an environment: its files, with the environment's path written
-//! where the package holds a placeholder.
+//! Linking one conda package into an environment, with rattler's linker on a tree in place of the
+//! host's file system.
 
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Arc;
 
-use memchr::memmem;
-use serde::Deserialize;
+use rattler::install::link::copy_and_replace_placeholders;
+use rattler::install::{PythonInfo, python_entry_point_template};
+use rattler_conda_types::Subdir;
+use rattler_conda_types::package::{
+    FileMode, Files, HasPrefix, LinkJson, NoArchLinks, PackageFile, PathType, PathsJson,
+    PrefixPlaceholder,
+};
 use serde_json::Value;
 
 use crate::oci::layer::Pack;
 use crate::recipe;
 use crate::recipe::lock::Pin;
-use crate::support::error::{Result, error};
+use crate::support::error::{Context, Result, error};
 use crate::support::path::ImagePath;
 use crate::support::tree::{Content, Ecosystem, Entry, Node, Origin, Package, Patch, Tree};
+
+/// How finely a binary's changes are recorded.
+const PATCH_SIZE: usize = 1024;
 
 pub struct Unlinked {
     pub origin: Arc<Origin>,
@@ -20,22 +30,20 @@ pub struct Unlinked {
     index: Value,
 }
 
-#[derive(Deserialize)]
-struct Listed {
-    #[serde(rename = "_path")]
-    path: String,
-    prefix_placeholder: Option<String>,
-    file_mode: Option<String>,
-}
-
 impl Unlinked {
     pub fn read(pin: &Pin, pack: &Pack, channel: &str) -> Result<Self> {
         let mut files = Tree::default();
         for (path, entry) in pack.entries(&Origin::named(&pin.name)) {
-            files.insert(path, entry)?;
+            // Bytecode is compiled anew, so that it is checked by hash and not by time.
+            if !path.components().any(|name| name == b"__pycache__") {
+                files.insert(path, entry)?;
+            }
         }
 
-        let index = json(&files, "index.json")?;
+        let index = files.get(&ImagePath::new("info/index.json")).and_then(Entry::content);
+        let index = index.ok_or_else(|| error!(Source, "it has no info/index.json"))?;
+        let index: Value = serde_json::from_slice(&index.bytes()?)
+            .map_err(|fault| error!(Source, "its info/index.json is malformed").caused_by(fault))?;
         let text = |key| index[key].as_str().map(str::to_owned);
         let package = Package {
             namespace: Some(channel.into()),
@@ -51,45 +59,44 @@ impl Unlinked {
         self.index["name"].as_str().unwrap_or_default()
     }
 
-    pub fn is_noarch_python(&self) -> bool {
+    fn is_noarch_python(&self) -> bool {
         self.index["noarch"] == "python"
     }
 
-    pub fn dependencies(&self) -> impl Iterator<Item = &str> {
-        strings(&self.index["depends"]).map(recipe::package_name)
+    fn dependencies(&self) -> impl Iterator<Item = &str> {
+        let listed = self.index["depends"].as_array().into_iter().flatten();
+        listed.filter_map(Value::as_str).map(recipe::package_name)
     }
 
-    /// Adds the package to `tree` under `root`, and returns its commands. `python` is as `3.12`.
+    /// Adds the package to `tree` under `root`, and returns its commands.
     pub fn link(
         &self,
         root: &ImagePath,
-        python: Option<&str>,
+        python: Option<&PythonInfo>,
         tree: &mut Tree,
     ) -> Result<Vec<ImagePath>> {
-        let listed: Vec<Listed> = serde_json::from_value(
-            json(&self.files, "paths.json")?["paths"].take(),
-        )
-        .map_err(|fault| error!(Source, "its info/paths.json is malformed").caused_by(fault))?;
-
+        let python = python.filter(|_| self.is_noarch_python());
         let mut linked = Vec::new();
-        for file in listed {
-            let Some(mut entry) = self.files.get(&ImagePath::new(&file.path)).cloned() else {
-                continue;
-            };
+        for file in self.paths()?.paths {
+            let path = &file.relative_path;
+            let Some(mut entry) = self.files.get(&in_image(path)).cloned() else { continue };
             if let (Some(placeholder), Some(content)) = (&file.prefix_placeholder, entry.content())
             {
-                let is_binary = file.file_mode.as_deref() == Some("binary");
-                entry.node = Node::File(relocated(content, placeholder, root, is_binary)?);
+                entry.node =
+                    Node::File(relocated(content, placeholder, root).context(|| path.display())?);
             }
-            linked.push((self.place(&file.path, python.unwrap_or_default()), entry));
+            let place = python.map_or(path.into(), |it| it.get_python_noarch_target_path(path));
+            linked.push((in_image(&place), entry));
         }
-        linked.extend(self.entry_points(root)?);
+        linked
+            .extend(python.map(|it| self.entry_points(root, it)).transpose()?.unwrap_or_default());
         linked.extend(self.licences_and_record());
 
         let mut commands = Vec::new();
         for (path, entry) in linked {
-            let path = root.join(path);
-            commands.extend((path.parent() == root.join("bin")).then(|| path.clone()));
+            let path = root.join(path.relative());
+            let is_command = path.parent() == root.join("bin") && !path.name().starts_with(b".");
+            commands.extend(is_command.then(|| path.clone()));
             // As in conda, of two packages with one path the later wins.
             let path = path.resolve_parent(|link| tree.read_link(link)).unwrap_or(path);
             tree.replace(path, Entry { origin: self.origin.clone(), ..entry })?;
@@ -97,93 +104,90 @@ impl Unlinked {
         Ok(commands)
     }
 
-    fn place(&self, path: &str, python: &str) -> String {
-        match path.split_once('/').filter(|_| self.is_noarch_python()) {
-            Some(("site-packages", _)) => format!("lib/python{python}/{path}"),
-            Some(("python-scripts", rest)) => format!("bin/{rest}"),
-            _ => path.to_owned(),
+    /// Packages from before 2017 have two plain lists instead.
+    fn paths(&self) -> Result<PathsJson> {
+        if let Some(paths) = self.info::<PathsJson>()? {
+            return Ok(paths);
         }
+        let files = self.info::<Files>()?.ok_or_else(|| error!(Source, "it lists no files"))?;
+        PathsJson::from_deprecated(files, self.info::<HasPrefix>()?, None, None, |_| {
+            Ok(PathType::HardLink)
+        })
     }
 
-    /// Each is declared as `name = module:function`.
-    fn entry_points(&self, root: &ImagePath) -> Result<Vec<(String, Entry)>> {
-        let script = |declared: &str| {
-            let (name, (module, function)) = declared
-                .split_once('=')
-                .and_then(|(name, it)| Some((name, it.split_once(':')?)))?;
-            let (module, function) = (module.trim(), function.split('[').next()?.trim());
-            let python = root.join("bin/python");
-            let text = format!(
-                "#!{python}\nimport sys\nimport {module} as module\n\nif __name__ == '__main__':\n    sys.exit(module.{function}())\n"
-            );
-            Some((format!("bin/{}", name.trim()), Entry::file(text, 0o755, &self.origin)))
+    fn entry_points(
+        &self,
+        root: &ImagePath,
+        python: &PythonInfo,
+    ) -> Result<Vec<(ImagePath, Entry)>> {
+        let Some(LinkJson { noarch: NoArchLinks::Python(links), .. }) = self.info()? else {
+            return Ok(Vec::new());
         };
-        Ok(strings(&json(&self.files, "link.json")?["noarch"]["entry_points"])
-            .filter_map(script)
-            .collect())
+        let scripts = links.entry_points.iter().map(|point| {
+            let text = python_entry_point_template(&root.to_string(), false, point, python);
+            (ImagePath::new("bin").join(&point.command), Entry::file(text, 0o755, &self.origin))
+        });
+        Ok(scripts.collect())
     }
 
-    /// Its licences, and the record by which micromamba knows that it is installed.
-    fn licences_and_record(&self) -> Vec<(String, Entry)> {
+    /// Its licences, and the record by which conda's tools know that it is installed.
+    fn licences_and_record(&self) -> Vec<(ImagePath, Entry)> {
         let (name, licences) = (self.name(), ImagePath::new("/info/licenses"));
         let moved = self.files.under(&licences).filter_map(|(path, entry)| {
-            let below = String::from_utf8_lossy(path.strip_prefix(&licences)?);
-            Some((format!("share/licenses/{name}/{below}"), entry.clone()))
+            let to = ImagePath::new("share/licenses").join(name);
+            Some((to.join(path.strip_prefix(&licences)?), entry.clone()))
         });
 
         let text = |key| self.index[key].as_str().unwrap_or_default();
         let record = format!("conda-meta/{name}-{}-{}.json", text("version"), text("build"));
-        moved.chain([(record, Entry::file(self.index.to_string(), 0o644, &self.origin))]).collect()
+        let entry = Entry::file(self.index.to_string(), 0o644, &self.origin);
+        moved.chain([(ImagePath::new(record), entry)]).collect()
+    }
+
+    /// A file of `info/`.
+    fn info<F: PackageFile>(&self) -> Result<Option<F>> {
+        let path = F::package_path();
+        let Some(content) = self.files.get(&in_image(path)).and_then(Entry::content) else {
+            return Ok(None);
+        };
+        let parsed = F::from_slice(&content.bytes()?).map(Some);
+        parsed
+            .map_err(|fault| error!(Source, "its {} is malformed", path.display()).caused_by(fault))
     }
 }
 
-/// In a binary, each string keeps its length: what follows the placeholder moves up, and NULs fill in.
-fn relocated(
-    content: &Content,
-    placeholder: &str,
-    root: &ImagePath,
-    is_binary: bool,
-) -> Result<Content> {
-    let bytes = content.bytes()?;
-    let replace = |text: &[u8]| {
-        let (mut replaced, mut done) = (Vec::new(), 0);
-        for at in memmem::find_iter(text, placeholder) {
-            replaced.extend([&text[done..at], root.as_bytes()].concat());
-            done = at + placeholder.len();
+/// The packages that are `wanted`, and all that they depend on but for Python's modules.
+pub fn with_dependencies<'p>(all: &'p [Unlinked], wanted: Vec<&str>) -> Vec<&'p Unlinked> {
+    let mut found: Vec<&Unlinked> = all.iter().filter(|it| wanted.contains(&it.name())).collect();
+    let mut next = 0;
+    while let Some(&package) = found.get(next) {
+        next += 1;
+        for name in package.dependencies() {
+            let is_new = !found.iter().any(|it| it.name() == name);
+            found.extend(
+                all.iter().find(|it| is_new && it.name() == name && !it.is_noarch_python()),
+            );
         }
-        [&replaced, &text[done..]].concat()
-    };
-    if !is_binary {
-        return Ok(replace(&bytes).into());
     }
-    if root.as_bytes().len() > placeholder.len() {
-        return Err(error!(
-            Source,
-            "it was built with too short a placeholder to be moved to {root}"
-        ));
-    }
-
-    let (mut patches, mut done) = (Vec::new(), 0);
-    while let Some(start) = memmem::find(&bytes[done..], placeholder.as_bytes()).map(|at| done + at)
-    {
-        done = memchr::memchr(0, &bytes[start..]).map_or(bytes.len(), |length| start + length);
-        let mut text = replace(&bytes[start..done]);
-        text.resize(done - start, 0);
-        patches.push(Patch::new(start, text));
-    }
-    Ok(content.clone().patched(patches))
+    found
 }
 
-/// A file of `info/`; null if there is none.
-fn json(files: &Tree, name: &str) -> Result<Value> {
-    let Some(content) = files.get(&ImagePath::new("info").join(name)).and_then(Entry::content)
-    else {
-        return Ok(Value::Null);
-    };
-    serde_json::from_slice(&content.bytes()?)
-        .map_err(|fault| error!(Source, "its info/{name} is malformed").caused_by(fault))
+/// A binary keeps its length, so it stays in the cache and only what differs is held in memory.
+fn relocated(content: &Content, found: &PrefixPlaceholder, root: &ImagePath) -> Result<Content> {
+    let (old, mut new) = (content.bytes()?, Vec::new());
+    let (from, to) = (&found.placeholder, root.to_string());
+    // Of the platform, only that it is a Unix matters.
+    copy_and_replace_placeholders(&old, &mut new, from, &to, &Subdir::Linux64, found.file_mode)
+        .map_err(|fault| error!(Source, "it cannot be moved to {root}").caused_by(fault))?;
+    if found.file_mode == FileMode::Text {
+        return Ok(new.into());
+    }
+
+    let pairs = old.chunks(PATCH_SIZE).zip(new.chunks(PATCH_SIZE)).enumerate();
+    let changed = pairs.filter(|(_, (old, new))| old != new);
+    Ok(content.clone().patched(changed.map(|(at, (_, new))| Patch::new(at * PATCH_SIZE, new))))
 }
 
-fn strings(list: &Value) -> impl Iterator<Item = &str> {
-    list.as_array().into_iter().flatten().filter_map(Value::as_str)
+fn in_image(path: &Path) -> ImagePath {
+    ImagePath::new(path.as_os_str().as_bytes())
 }

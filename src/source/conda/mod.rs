@@ -1,34 +1,43 @@
-//! `[conda]`: `micromamba` solves and downloads; ohpack links, and runs no package's script.
+//! `[conda]`: rattler solves and links, and no package's script is run on the host.
 
+mod activation;
+mod channel;
+mod commands;
+mod condarc;
+mod download;
+mod host;
 mod link;
-mod mamba;
+mod post_link;
+mod repodata;
+mod solve;
 
 use std::collections::BTreeSet;
 
+use rattler::install::PythonInfo;
+
+use super::apt;
 use super::environment::Environment;
 use super::fetcher::Fetcher;
 use super::interpreter::{self, HostCopy, Interpreter};
 use super::kind::{EnvironmentSources, Kind, Purl, Readiness};
-use super::pinned::{Pinned, Provided, Source, downloaded};
-use crate::oci::layer::Pack;
+use super::pinned::{Provided, Source, downloaded};
+use super::settings::Settings;
 use crate::recipe::lock::{Pin, Request};
 use crate::recipe::{self, Recipe};
 use crate::support::error::{Context, Result, error};
 use crate::support::path::ImagePath;
 use crate::support::progress::Task;
-use crate::support::tree::{Ecosystem, Package, Tree};
+use crate::support::tree::{Ecosystem, Package};
+use channel::Channel;
+use condarc::Condarc;
 use link::Unlinked;
-use mamba::Mamba;
+use post_link::PostLink;
 
 const DEFAULT_CHANNEL: &str = "conda-forge";
 const PYTHON: &str = "python";
 
-pub const KIND: Kind = Kind {
-    tools,
-    environments: sources,
-    readiness: |_| vec![Readiness::of_program("conda", "micromamba", mamba::INSTALL)],
-    ..Kind::new(Ecosystem::Conda, purl)
-};
+pub const KIND: Kind =
+    Kind { tools, environments: sources, readiness, ..Kind::new(Ecosystem::Conda, purl) };
 
 struct Conda {
     specs: Vec<String>,
@@ -36,6 +45,9 @@ struct Conda {
     channel: String,
     /// The last part of the recipe's channel, which is the same on every mirror.
     channel_name: String,
+    recipe: Recipe,
+    /// The toolbox's, on which the packages' programs run during a build.
+    c_library: Option<Pin>,
     root: ImagePath,
     /// The version, if this is only a Python for applications and not the recipe's `[conda]`.
     python_alone: Option<String>,
@@ -51,7 +63,7 @@ fn python_versions(recipe: &Recipe) -> BTreeSet<&String> {
 }
 
 fn sources(fetcher: Fetcher, recipe: &Recipe, provided: &Provided) -> Result<EnvironmentSources> {
-    let conda = Conda::of(fetcher, recipe);
+    let conda = Conda::of(fetcher, recipe, provided.c_library.clone());
     if conda.specs.iter().any(|spec| spec.contains("::")) {
         return Err(error!(Recipe, "a package under [conda] cannot name a channel of its own")
             .help("take `CHANNEL::` out; `channel` names one for them all"));
@@ -67,7 +79,7 @@ fn sources(fetcher: Fetcher, recipe: &Recipe, provided: &Provided) -> Result<Env
             specs: vec![format!("{PYTHON}={version}")],
             root: recipe.prefix.join(format!("micromamba/envs/{PYTHON}{version}")),
             python_alone: Some(version.clone()),
-            ..Conda::of(fetcher, recipe)
+            ..Conda::of(fetcher, recipe, provided.c_library.clone())
         }));
     }
     Ok(sources)
@@ -85,9 +97,10 @@ impl Source for Conda {
         Request::new(table, asked).at(&self.channel)
     }
 
-    fn resolve(&self, fetcher: Fetcher, _kept: &[Pin]) -> Result<Vec<Pin>> {
+    fn resolve(&self, fetcher: Fetcher, kept: &[Pin]) -> Result<Vec<Pin>> {
         let task = Task::spinner(format_args!("conda {}", fetcher.arch));
-        let pins = Mamba::new(fetcher, &self.channel)?.solve(&self.specs)?;
+        let pins =
+            solve::pins(fetcher, &Channel::open(fetcher, &self.channel)?, &self.specs, kept)?;
         task.finish(format_args!("{} packages resolved", pins.len()));
         Ok(pins)
     }
@@ -95,7 +108,7 @@ impl Source for Conda {
     fn missing<'p>(&self, fetcher: Fetcher, pins: &'p [Pin]) -> Result<Vec<&'p Pin>> {
         let mut missing = Vec::new();
         for pin in pins {
-            if Pack::cached(fetcher.store(), &pin.digest()?).is_none() {
+            if download::cached(fetcher, pin)?.is_none() {
                 missing.push(pin);
             }
         }
@@ -103,16 +116,13 @@ impl Source for Conda {
     }
 
     fn download(&self, fetcher: Fetcher, missing: &[&Pin]) -> Result<()> {
-        let task = Task::spinner("conda downloads");
-        Mamba::new(fetcher, &self.channel)?.download(missing)?;
-        task.finish(format_args!("{} packages", missing.len()));
-        Ok(())
+        download::download(fetcher, &Channel::open(fetcher, &self.channel)?, missing)
     }
 
     fn tree(&self, fetcher: Fetcher, pins: &[Pin]) -> Result<Self::Output> {
         let asked: BTreeSet<&str> = self.specs.iter().map(|it| recipe::package_name(it)).collect();
         let python = pins.iter().find(|pin| pin.name == PYTHON);
-        let python = python.map(|pin| interpreter::minor(&pin.version));
+        let python = python.map(|pin| python_info(pin, fetcher)).transpose()?;
 
         let mut environment = match &self.python_alone {
             Some(version) => {
@@ -120,12 +130,23 @@ impl Source for Conda {
             }
             None => Environment::new("conda", "[conda]"),
         };
-        for package in &self.read(fetcher, pins)? {
-            let commands = package.link(&self.root, python, &mut environment.tree);
+        let packages = &self.read(fetcher, pins)?;
+        for package in packages {
+            let commands = package.link(&self.root, python.as_ref(), &mut environment.tree);
             let commands = commands.context(|| &package.origin)?;
             if asked.contains(package.name()) && self.python_alone.is_none() {
                 environment.commands.extend(commands);
             }
+        }
+
+        for spec in &self.specs {
+            let is_pinned = solve::parse(spec)?.version.is_some();
+            environment.pinned.extend(is_pinned.then(|| recipe::package_name(spec).to_lowercase()));
+        }
+        let c_library = &|| apt::c_library(fetcher, &self.recipe, self.c_library.as_ref());
+        PostLink { fetcher, root: &self.root, packages, c_library }.stand_in(&mut environment)?;
+        if self.python_alone.is_none() {
+            activation::add(&self.root, &self.recipe.prefix, &mut environment)?;
         }
         Ok(vec![environment])
     }
@@ -133,14 +154,14 @@ impl Source for Conda {
     /// Its Python wins over Debian's.
     fn provide(&self, pins: &[Pin], provided: &mut Provided) {
         let Some(pin) = pins.iter().find(|pin| pin.name == PYTHON) else { return };
-        let minor = interpreter::minor(&pin.version);
+        let c_library = self.c_library.clone();
         let python = Interpreter {
             pin: pin.clone(),
             pins: pins.to_vec(),
             root: self.root.clone(),
-            site: self.root.join(format!("lib/python{minor}/site-packages")),
+            site: self.root.join(site_packages(pin)),
             scripts: self.root.join("bin"),
-            host_copy: HostCopy { files: python_for_host, program: "bin/python3" },
+            host_copy: HostCopy { files: host::python, program: host::LAUNCHER, c_library },
         };
         provided.all_pythons.push(python.clone());
         if self.python_alone.is_none() {
@@ -150,13 +171,22 @@ impl Source for Conda {
 }
 
 impl Conda {
-    fn of(fetcher: Fetcher, recipe: &Recipe) -> Self {
-        let own = recipe.value(|it| &it.conda.channel);
-        let channel = own.as_ref().or(fetcher.settings.conda_channel.as_ref());
+    fn of(fetcher: Fetcher, recipe: &Recipe, c_library: Option<Pin>) -> Self {
+        // A path starts at the file that names it.
+        let own = recipe.last(|it| it.conda.channel.as_ref()).map(|(fragment, text)| {
+            if text.starts_with('.') {
+                fragment.path(text).display().to_string()
+            } else {
+                text.clone()
+            }
+        });
+        let channel = own.as_ref().or(fetcher.settings.conda.channel.as_ref());
         Self {
             specs: recipe.all(|it| &it.conda.packages).cloned().collect(),
             channel: channel.map_or(DEFAULT_CHANNEL, String::as_str).to_owned(),
             channel_name: last_part(own.as_deref().unwrap_or(DEFAULT_CHANNEL)),
+            recipe: recipe.clone(),
+            c_library,
             // Where OpenHands expects it.
             root: recipe.prefix.join("micromamba/envs/openhands"),
             python_alone: None,
@@ -165,7 +195,7 @@ impl Conda {
 
     fn read(&self, fetcher: Fetcher, pins: &[Pin]) -> Result<Vec<Unlinked>> {
         let read = |pin: &Pin| {
-            let pack = downloaded(Pack::cached(fetcher.store(), &pin.digest()?), &pin.name)?;
+            let pack = downloaded(download::cached(fetcher, pin)?, &pin.name)?;
             Unlinked::read(pin, &pack, &self.channel_name).context(|| &pin.name)
         };
         let mut sorted: Vec<&Pin> = pins.iter().collect();
@@ -174,31 +204,30 @@ impl Conda {
     }
 }
 
-/// Python and all that it depends on, at the root of a tree.
-fn python_for_host(host: Fetcher, recipe: &Recipe, python: &Interpreter) -> Result<Tree> {
-    let specs = vec![format!("{PYTHON}=={}", python.pin.version)];
-    let source = Box::new(Conda { specs, ..Conda::of(host, recipe) });
-    let pinned = match recipe.arch == host.arch {
-        true => Pinned { source, pins: python.pins.clone() },
-        false => Pinned::resolve(source, host)?,
-    };
-    pinned.fill_cache(host)?;
-    let packages = pinned.source.read(host, &pinned.pins)?;
+/// The build of a free-threaded Python ends as in `_cp314t`.
+fn site_packages(python: &Pin) -> String {
+    let minor = interpreter::minor(&python.version);
+    let abi = format!("_cp{}t.", minor.replace('.', ""));
+    let threads = if python.path.as_ref().is_some_and(|it| it.contains(&abi)) { "t" } else { "" };
+    format!("lib/python{minor}{threads}/site-packages")
+}
 
-    let mut wanted = vec![PYTHON];
-    let mut tree = Tree::default();
-    let mut next = 0;
-    while let Some(&name) = wanted.get(next) {
-        next += 1;
-        let Some(package) = packages.iter().find(|it| it.name() == name && !it.is_noarch_python())
-        else {
-            continue;
-        };
-        package.link(&ImagePath::root(), None, &mut tree)?;
-        let fresh: Vec<&str> = package.dependencies().filter(|it| !wanted.contains(it)).collect();
-        wanted.extend(fresh);
-    }
-    Ok(tree)
+fn python_info(python: &Pin, fetcher: Fetcher) -> Result<PythonInfo> {
+    let (site, subdir) = (site_packages(python), solve::subdir(fetcher.arch));
+    let version = python.version.parse().ok();
+    let info = version.and_then(|it| PythonInfo::from_version(&it, Some(&site), subdir).ok());
+    info.ok_or_else(|| error!(Source, "Python has no version {:?}", python.version))
+}
+
+/// Nothing need be installed, but the user's settings can be wrong.
+fn readiness(settings: &Settings) -> Vec<Readiness> {
+    let channel = settings.conda.channel.as_deref().unwrap_or(DEFAULT_CHANNEL);
+    let urls = Condarc::read(&settings.conda, &settings.variables).and_then(|it| it.urls(channel));
+    let (status, fix) = match urls {
+        Ok(_) => ("built in".into(), None),
+        Err(fault) => (fault.to_string(), Some(fault.fix().unwrap_or("correct it").to_owned())),
+    };
+    vec![Readiness { name: "conda".into(), status, fix }]
 }
 
 fn last_part(channel: &str) -> String {

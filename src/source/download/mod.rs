@@ -123,7 +123,14 @@ impl Source for File {
         Request::new(format!("download {}", self.entry.name()), asked.chain(query))
     }
 
-    fn resolve(&self, fetcher: Fetcher, _kept: &[Pin]) -> Result<Vec<Pin>> {
+    fn resolve(&self, fetcher: Fetcher, kept: &[Pin]) -> Result<Vec<Pin>> {
+        // A pin does not say which query it came from.
+        let is_unchanged =
+            |pin: &&Pin| pin.path == Some(archive::public(&self.url)) && self.url.query().is_none();
+        if let Some(pin) = kept.iter().find(is_unchanged).filter(|_| self.sha256.is_none()) {
+            return Ok(vec![pin.clone()]);
+        }
+
         let digest = match self.sha256 {
             Some(digest) => self.confirm(fetcher, digest)?,
             None => fetcher.transports.registries.download_file(&self.url, None)?.digest,

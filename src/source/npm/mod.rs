@@ -2,6 +2,7 @@
 //!
 //! A pin's name is the package's place below the top `node_modules`, as in `a/node_modules/b`.
 
+mod kept;
 mod manifest;
 mod npmrc;
 mod resolve;
@@ -19,10 +20,12 @@ use crate::recipe::lock::{Pin, Request};
 use crate::recipe::{self, Recipe};
 use crate::support::error::{Context, Result, error};
 use crate::support::path::ImagePath;
-use crate::support::progress::{self, Task};
+use crate::support::progress::Task;
 use crate::support::tree::{Ecosystem, Entry, Node, Origin, Package, Tree};
 use crate::support::{text, workers};
 use manifest::Manifest;
+
+const DOWNLOADS_AT_ONCE: usize = 8;
 
 pub(super) const KIND: Kind = Kind {
     tools,
@@ -69,9 +72,9 @@ impl Source for Npm {
         Request::new("npm", self.specs.clone())
     }
 
-    fn resolve(&self, fetcher: Fetcher, _kept: &[Pin]) -> Result<Vec<Pin>> {
+    fn resolve(&self, fetcher: Fetcher, kept: &[Pin]) -> Result<Vec<Pin>> {
         let task = Task::spinner(format_args!("npm {}", fetcher.arch));
-        let pins = resolve::pins(fetcher, &self.specs)?;
+        let pins = resolve::pins(fetcher, &self.specs, kept)?;
         task.finish(format_args!("{} packages resolved", pins.len()));
         Ok(pins)
     }
@@ -87,7 +90,7 @@ impl Source for Npm {
             let authorization = npmrc::authorization(fetcher.settings, &url);
             archive::download(fetcher, &url, authorization.as_deref(), pin.digest()?)
         };
-        workers::try_map(missing, resolve::DOWNLOADS_AT_ONCE, download).map(drop)
+        workers::try_map(missing, DOWNLOADS_AT_ONCE, download).map(drop)
     }
 
     fn tree(&self, fetcher: Fetcher, pins: &[Pin]) -> Result<Self::Output> {
@@ -98,10 +101,8 @@ impl Source for Npm {
             scripted.extend(manifest.has_install_script().then_some(manifest.name));
         }
         if !scripted.is_empty() {
-            progress::warn(format_args!(
-                "npm: the install scripts of {} were not run",
-                text::list(scripted)
-            ));
+            let names = text::list(scripted);
+            environment.warnings.push(format!("npm: the install scripts of {names} were not run"));
         }
         Ok(vec![environment])
     }

@@ -3,13 +3,11 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::Deserialize;
-use sha2::{Digest as _, Sha512};
 use url::Url;
 
 use super::manifest::{self, Manifest, Platforms};
-use super::npmrc;
+use super::{DOWNLOADS_AT_ONCE, kept, npmrc};
 use crate::recipe::lock::Pin;
 use crate::source::archive;
 use crate::source::fetcher::Fetcher;
@@ -20,7 +18,6 @@ use crate::support::tree::Origin;
 use crate::support::{program, workers};
 
 pub const INSTALL: &str = "sudo apt install npm";
-pub const DOWNLOADS_AT_ONCE: usize = 8;
 
 /// What we use of a `package-lock.json`.
 #[derive(Deserialize)]
@@ -41,8 +38,8 @@ struct Locked {
     platforms: Platforms,
 }
 
-pub fn pins(fetcher: Fetcher, specs: &[String]) -> Result<Vec<Pin>> {
-    let Lock { packages } = ask_npm(fetcher, specs)?;
+pub fn pins(fetcher: Fetcher, specs: &[String], kept: &[Pin]) -> Result<Vec<Pin>> {
+    let Lock { packages } = ask_npm(fetcher, specs, kept)?;
     let places =
         packages.iter().filter_map(|(path, it)| Some((path.strip_prefix("node_modules/")?, it)));
     let wanted: Vec<(&str, &Locked)> = places.filter(|(_, it)| !it.in_bundle).collect();
@@ -51,7 +48,7 @@ pub fn pins(fetcher: Fetcher, specs: &[String]) -> Result<Vec<Pin>> {
     Ok(workers::try_map(&wanted, DOWNLOADS_AT_ONCE, pin)?.into_iter().flatten().collect())
 }
 
-fn ask_npm(fetcher: Fetcher, specs: &[String]) -> Result<Lock> {
+fn ask_npm(fetcher: Fetcher, specs: &[String], kept: &[Pin]) -> Result<Lock> {
     let mut urls = specs.iter().filter_map(|it| Url::parse(&it[it.find("http")?..]).ok());
     if let Some(url) = urls.find(|url| url.password().is_some() || url.query().is_some()) {
         let shown = archive::public(&url);
@@ -59,7 +56,7 @@ fn ask_npm(fetcher: Fetcher, specs: &[String]) -> Result<Lock> {
             .help("put a token in ~/.npmrc"));
     }
     let work = fetcher.store().scratch()?;
-    fs_err::write(work.join("package.json"), "{}")?;
+    let new = kept::write_project(fetcher, specs, kept, work.path())?;
     let cache = fetcher.store().state("npm-1", &Digest::of(""))?;
 
     let mut npm = Command::new("npm");
@@ -79,7 +76,7 @@ fn ask_npm(fetcher: Fetcher, specs: &[String]) -> Result<Lock> {
     // `--force` lets the host be of another platform than a package. `pin` tests for the target.
     npm.args(["--force", "--os=linux", "--libc=glibc", "--cpu", manifest::cpu(fetcher.arch)]);
     npm.args(["--loglevel=error", "--logs-max=0", "--omit-lockfile-registry-resolved=false"]);
-    program::output(npm.arg("--cache").arg(&cache.path).arg("--").args(specs), INSTALL)?;
+    program::output(npm.arg("--cache").arg(&cache.path).arg("--").args(new), INSTALL)?;
 
     serde_json::from_slice(&fs_err::read(work.join("package-lock.json"))?)
         .map_err(|fault| error!(Source, "npm's answer cannot be read").caused_by(fault))
@@ -115,12 +112,11 @@ fn pin(fetcher: Fetcher, place: &str, locked: &Locked) -> Result<Option<Pin>> {
 }
 
 /// A package from before 2017 has only SHA-1, which is not worth checking.
-fn check_integrity(blob: &StoredBlob, integrity: &str) -> Result<()> {
-    let Some(stated) = integrity.split_whitespace().find_map(|it| it.strip_prefix("sha512-"))
-    else {
+fn check_integrity(blob: &StoredBlob, stated: &str) -> Result<()> {
+    let Some(stated) = stated.split_whitespace().find(|it| it.starts_with("sha512-")) else {
         return Ok(());
     };
-    if BASE64_STANDARD.encode(Sha512::digest(fs_err::read(&blob.path)?)) != stated {
+    if kept::integrity(blob)? != stated {
         return Err(error!(
             DigestMismatch,
             "its tarball does not have the hash that the registry states"

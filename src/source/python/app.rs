@@ -158,10 +158,8 @@ impl Source for App {
         let (name, venv) = (&self.entry.name, &self.packages.target.python);
         let mut environments = self.packages.tree(fetcher, pins)?;
         for (environment, suffix) in environments.iter_mut().zip(["", "-local"]) {
-            let tree = std::mem::take(&mut environment.tree);
-            let named =
-                Environment::new(format!("app-{name}{suffix}"), format!("[[python_app]] {name}"));
-            *environment = Environment { tree, ..named };
+            environment.name = format!("app-{name}{suffix}");
+            environment.table = format!("[[python_app]] {name}");
             isolation::isolate_commands(&mut environment.tree, venv, "")?;
         }
 
@@ -192,6 +190,6 @@ impl Source for App {
 }
 
 fn virtual_environment(base: &Interpreter, root: ImagePath) -> Interpreter {
-    let site = root.join(format!("lib/python{}/site-packages", base.minor()));
+    let site = root.join(format!("lib/{}/site-packages", base.library_name()));
     Interpreter { site, scripts: root.join("bin"), root, ..base.clone() }
 }

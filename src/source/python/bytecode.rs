@@ -31,7 +31,7 @@ pub fn compile(
 ) -> Result<Vec<(ImagePath, ImagePath, Content)>> {
     let libraries = [
         python.root.join("lib/python3"),
-        python.root.join(format!("lib/python{}", python.minor())),
+        python.root.join("lib").join(python.library_name()),
         python.site.clone(),
     ];
     let sources: Vec<(&ImagePath, &Content)> = tree

@@ -79,9 +79,10 @@ pub fn place(
     Ok(())
 }
 
-/// uv arranges packages as in a virtual environment.
+/// uv arranges packages as in a virtual environment of the Python that it ran, which need not be ours.
 fn moved(path: &ImagePath, python: &Interpreter) -> ImagePath {
-    let site = ImagePath::new(format!("lib/python{}/site-packages", python.minor()));
+    let library = path.components().nth(1).filter(|it| it.starts_with(b"python"));
+    let site = ImagePath::new("lib").join(library.unwrap_or_default()).join("site-packages");
     let places = [(site, &python.site), (ImagePath::new("bin"), &python.scripts)];
     let found = places.iter().find_map(|(from, to)| Some(to.join(path.strip_prefix(from)?)));
     found.unwrap_or_else(|| python.root.join(path.relative()))

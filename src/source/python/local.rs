@@ -1,20 +1,22 @@
 //! A Python package of the user's own: built from a copy, so that its directory stays clean.
 
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use pep508_rs::{ExtraName, MarkerEnvironment, MarkerTree};
 
 use super::installed::{self, distribution_name};
+use super::repository::Repository;
 use super::specifier::{self, LocalPath, Requirement};
 use super::uv::Uv;
 use crate::oci::layer::Pack;
 use crate::oci::transport::is_layout;
+use crate::source::on_disk;
 use crate::support::digest::Digest;
 use crate::support::error::{Context, Result, error};
 use crate::support::path::ImagePath;
 use crate::support::progress::Task;
+use crate::support::store::Store;
 use crate::support::tree::{Origin, Scan, Tree, read_host_entry};
 
 /// Left by working on a package, and no part of it.
@@ -31,23 +33,18 @@ pub struct Local {
 impl Local {
     pub fn build(local: &LocalPath, uv: &Uv) -> Result<Self> {
         let (store, name) = (uv.fetcher.store(), local.path.file_name().unwrap_or_default());
-        let skip = |path: &Path| {
-            LEFTOVERS.iter().any(|it| path.ends_with(it))
-                || path == Path::new("build")
-                || path.extension().is_some_and(|it| it == "egg-info")
-                || store.is_at(&local.path.join(path))
-                || is_layout(&local.path.join(path))
-        };
-        let scan = Scan { origin: &Origin::named("the package"), verbatim: false, skip: &skip };
-        let mut source = scan.read(&local.path, &ImagePath::new(name.as_bytes()))?;
-        copy_in_linked_files(&mut source, &local.path)?;
+        let repository = Repository::around(&local.path)?;
+        // The copy is of this folder, less all that the package's build has no use for.
+        let top = repository.as_ref().map_or(&local.path, |it| &it.top);
+        let above = top.parent().unwrap_or(top);
+        let mut source = read(&local.path, above, store)?;
+        for file in repository.iter().flat_map(|it| it.files_above(&local.path)) {
+            let entry =
+                read_host_entry(&fs_err::canonicalize(&file)?, false, &Origin::named("git"))?;
+            entry.map_or(Ok(()), |entry| source.insert(in_copy(&file, above), entry))?;
+        }
 
-        let key = Digest::of_json(&(
-            "local-1",
-            uv.target.to_string(),
-            uv.fetcher.arch,
-            contents(&source)?,
-        ));
+        let key = uv.key((contents(&source)?, repository.as_ref().map(|it| it.state)));
         let pack = match Pack::cached(store, &key) {
             Some(pack) => {
                 tracing::debug!("the cache has the build of {}", local.path.display());
@@ -56,8 +53,10 @@ impl Local {
             None => {
                 let task = Task::spinner(format_args!("building {}", name.display()));
                 let copy = store.scratch()?;
-                write(&source, copy.path())?;
-                let url = url::Url::from_file_path(copy.join(name))
+                on_disk::write(&source, copy.path())?;
+                let copy_of = |path: &Path| copy.join(path.strip_prefix(above).unwrap_or(path));
+                repository.iter().try_for_each(|it| it.attach(&copy_of(top)))?;
+                let url = url::Url::from_file_path(copy_of(&local.path))
                     .map_err(|()| error!(Io, "the cache has no absolute path"))?;
                 let pack = uv.install(&[url.into()], &key).context(|| local.path.display())?;
                 task.finish("done");
@@ -74,13 +73,31 @@ impl Local {
     }
 }
 
+/// The package's files, at their paths below `above`.
+fn read(package: &Path, above: &Path, store: &Store) -> Result<Tree> {
+    let skip = |path: &Path| {
+        LEFTOVERS.iter().any(|it| path.ends_with(it))
+            || path == Path::new("build")
+            || path.extension().is_some_and(|it| it == "egg-info")
+            || store.is_at(&package.join(path))
+            || is_layout(&package.join(path))
+    };
+    let scan = Scan { origin: &Origin::named("the package"), verbatim: false, skip: &skip };
+    let mut source = scan.read(package, &in_copy(package, above))?;
+    copy_in_linked_files(&mut source, package, above).map(|()| source)
+}
+
+fn in_copy(path: &Path, above: &Path) -> ImagePath {
+    ImagePath::new(path.strip_prefix(above).unwrap_or(path).as_os_str().as_bytes())
+}
+
 /// A link that leaves the package, as to a repository's README, would lead nowhere in the copy.
-fn copy_in_linked_files(source: &mut Tree, package: &Path) -> Result<()> {
+fn copy_in_linked_files(source: &mut Tree, package: &Path, above: &Path) -> Result<()> {
     let links = source.iter().filter(|(_, entry)| entry.target().is_some());
     for (path, origin) in
         links.map(|(path, it)| (path.clone(), it.origin.clone())).collect::<Vec<_>>()
     {
-        let link = package.with_file_name(std::ffi::OsStr::from_bytes(path.relative()));
+        let link = above.join(std::ffi::OsStr::from_bytes(path.relative()));
         let outside =
             link.canonicalize().ok().filter(|it| it.is_file() && !it.starts_with(package));
         if let Some(real) = outside
@@ -147,27 +164,6 @@ fn contents(tree: &Tree) -> Result<Digest> {
         listed.push((path, entry.attributes.mode, entry.target(), bytes));
     }
     Ok(Digest::of_json(&listed))
-}
-
-/// A scanned tree has nothing below a symlink, so no write can leave `directory`.
-fn write(tree: &Tree, directory: &Path) -> Result<()> {
-    for (path, entry) in tree.iter() {
-        let to = directory.join(std::ffi::OsStr::from_bytes(path.relative()));
-        match (entry.content(), entry.target()) {
-            (Some(content), _) => {
-                content.copy_to(&mut fs_err::File::create(&to)?)?;
-                fs_err::set_permissions(
-                    &to,
-                    std::fs::Permissions::from_mode(entry.attributes.mode),
-                )?;
-            }
-            (_, Some(target)) => {
-                fs_err::os::unix::fs::symlink(std::ffi::OsStr::from_bytes(target), to)?
-            }
-            _ => fs_err::create_dir(to)?,
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]

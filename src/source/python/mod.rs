@@ -3,6 +3,7 @@
 
 mod app;
 mod bytecode;
+mod config;
 mod installed;
 mod isolation;
 mod local;
@@ -10,19 +11,23 @@ mod options;
 mod packages;
 mod project;
 mod pylock;
+mod repository;
 mod requirements;
+mod rivals;
 mod specifier;
 mod target;
 mod uv;
 mod wheel;
 
+use std::process::Command;
+
 pub use bytecode::compile;
 pub use isolation::isolate_toolbox_commands;
-pub use uv::use_index;
 
 use super::fetcher::Fetcher;
 use super::kind::{EnvironmentSources, Kind, NATIVE_LIBRARIES, Purl, Readiness};
 use super::pinned::Provided;
+use super::settings::Settings;
 use crate::recipe::{self, Recipe};
 use crate::support::error::Result;
 use crate::support::tree::{Ecosystem, Package};
@@ -32,12 +37,18 @@ use requirements::Requirements;
 use target::Target;
 use wheel::OneWheel;
 
-pub(super) const KIND: Kind = Kind {
-    tools,
-    environments: sources,
-    readiness: |_| vec![Readiness::of_program("python", "uv", "pipx install uv")],
-    ..Kind::new(Ecosystem::Pypi, purl)
-};
+pub(super) const KIND: Kind =
+    Kind { tools, environments: sources, readiness, ..Kind::new(Ecosystem::Pypi, purl) };
+
+/// uv, with the indexes that the user has named for it or for pip.
+pub fn uv_command(settings: &Settings) -> Command {
+    config::Config::read(settings, None).command(false)
+}
+
+fn readiness(settings: &Settings) -> Vec<Readiness> {
+    let uv = config::program(settings).to_string_lossy();
+    vec![Readiness::of_program("python", &uv, "pipx install uv")]
+}
 
 fn sources(fetcher: Fetcher, recipe: &Recipe, provided: &Provided) -> Result<EnvironmentSources> {
     let mut sources: EnvironmentSources = Vec::new();
@@ -52,7 +63,7 @@ fn sources(fetcher: Fetcher, recipe: &Recipe, provided: &Provided) -> Result<Env
             sources.push(Box::new(App::new(fetcher, recipe, provided, fragment, index)?));
         }
         for wheel in &fragment.document.wheel {
-            sources.push(Box::new(OneWheel::new(wheel, provided.glibc, fetcher.arch)));
+            sources.push(Box::new(OneWheel::new(wheel, recipe, provided, fetcher.arch)));
         }
     }
     Ok(sources)

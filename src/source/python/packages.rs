@@ -8,6 +8,7 @@ use super::project::{self, UvLock};
 use super::requirements::Requirements;
 use super::target::Target;
 use super::uv::Uv;
+use super::{pylock, rivals, specifier};
 use crate::oci::layer::Pack;
 use crate::recipe::lock::{Pin, Request};
 use crate::recipe::{self, Recipe};
@@ -17,7 +18,6 @@ use crate::source::pinned::{Source, downloaded};
 use crate::support::digest::Digest;
 use crate::support::error::{ErrorKind, Result};
 use crate::support::progress::Task;
-use crate::support::tree::Package;
 
 pub struct Packages {
     /// Its name in the lock.
@@ -37,31 +37,36 @@ impl Source for Packages {
         let mut asked = self.wanted();
         asked.extend(self.requirements.constraints.iter().map(|it| format!("constraint {it}")));
         asked.push(self.target.to_string());
-        Request::new(&self.table, asked).at(&self.requirements.options.join("\n"))
+        let threads = self.target.python.is_free_threaded().then_some("free-threaded");
+        let place = self.requirements.options.join("\n") + threads.unwrap_or_default();
+        Request::new(&self.table, asked).at(&place)
     }
 
-    fn resolve(&self, fetcher: Fetcher, _kept: &[Pin]) -> Result<Vec<Pin>> {
+    fn resolve(&self, fetcher: Fetcher, kept: &[Pin]) -> Result<Vec<Pin>> {
         if let Some(lock) = &self.uv_lock {
             return Ok(lock.pins.clone());
         }
         self.requirements.locals.iter().for_each(|it| project::warn_of_ignored_settings(&it.path));
 
         let task = Task::spinner(format_args!("{} {}", self.table, fetcher.arch));
-        let pins = self.uv(fetcher).compile(&self.wanted())?;
+        let wanted = self.wanted();
+        let is_unchanged = |line: &&String| fetcher.pins.was_asked(fetcher.arch, &self.table, line);
+        let unchanged: Vec<&String> = wanted.iter().filter(is_unchanged).collect();
+        let pins = self.uv(fetcher).compile(&wanted, &pylock::earlier(kept, &unchanged))?;
         task.finish(format_args!("{} packages resolved", pins.len()));
         Ok(pins)
     }
 
     /// They are installed together, so the cache has all or none.
     fn missing<'p>(&self, fetcher: Fetcher, pins: &'p [Pin]) -> Result<Vec<&'p Pin>> {
-        let is_cached = Pack::cached(fetcher.store(), &self.key(pins)).is_some();
+        let is_cached = Pack::cached(fetcher.store(), &self.uv(fetcher).key(pins)).is_some();
         Ok(if is_cached { Vec::new() } else { pins.iter().collect() })
     }
 
     fn download(&self, fetcher: Fetcher, missing: &[&Pin]) -> Result<()> {
         let pins: Vec<Pin> = missing.iter().copied().cloned().collect();
         let task = Task::spinner("installing Python packages");
-        let (uv, key) = (self.uv(fetcher), self.key(&pins));
+        let (uv, key) = (self.uv(fetcher), self.uv(fetcher).key(&pins));
         let installed = match &self.uv_lock {
             Some(lock) => lock.install(&uv, &key),
             None => uv.install_pins(&pins, &key),
@@ -81,33 +86,23 @@ impl Source for Packages {
         let asked = self.asked();
 
         let mut dependencies = Environment::new("python-packages", "[python]");
+        dependencies.pinned.extend(self.pinned());
         if !pins.is_empty() {
-            let pack = downloaded(Pack::cached(fetcher.store(), &self.key(pins)), "[python]")?;
+            let pack =
+                downloaded(Pack::cached(fetcher.store(), &self.uv(fetcher).key(pins)), "[python]")?;
             place(&pack, python, pins, &|name| asked.contains(name), &mut dependencies)?;
         }
 
         let mut own = Environment::new("python-local", "[python]");
         for local in &self.locals {
             place(&local.pack, python, &[], &|_| true, &mut own)?;
+            own.pinned.insert(local.name.clone());
         }
         Ok(vec![dependencies, own])
     }
 
-    /// Packages of these names that came with the interpreter.
-    fn displace(&self, pins: &[Pin], earlier: &mut Environment) {
-        let (python, tree) = (&self.target.python, &mut earlier.tree);
-        let locals = self.locals.iter().map(|local| &local.name);
-        let names: HashSet<&String> = pins.iter().map(|pin| &pin.name).chain(locals).collect();
-        let is_replaced = |package: &Package| names.contains(&distribution_name(&package.name));
-
-        let theirs = tree.under(&python.site).chain(tree.under(&python.scripts));
-        let replaced = theirs.filter(|(path, entry)| {
-            entry.origin.package().is_some_and(is_replaced)
-                && (!entry.is_directory() || path.name().ends_with(b"-info"))
-        });
-        for path in replaced.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
-            tree.remove(&path);
-        }
+    fn displace(&self, own: &mut [Environment], earlier: &mut Environment) -> Result<()> {
+        own.iter_mut().try_for_each(|own| rivals::settle(&self.target, own, earlier))
     }
 
     fn unpinned_inputs(&self) -> Vec<Digest> {
@@ -153,11 +148,12 @@ impl Packages {
         self.requirements.wanted.iter().chain(needs).filter(|it| !is_local(it)).cloned().collect()
     }
 
-    fn key(&self, pins: &[Pin]) -> Digest {
-        // Of the options, only these change what a pin installs as.
-        let forms: Vec<_> =
-            self.requirements.options.iter().filter(|it| it.contains("-binary")).collect();
-        Digest::of_json(&("python-1", self.target.to_string(), self.target.arch, pins, forms))
+    /// The packages of which a requirement or a constraint names a version or a place.
+    fn pinned(&self) -> impl Iterator<Item = String> {
+        let lines = self.requirements.wanted.iter().chain(&self.requirements.constraints);
+        let is_bare =
+            |line: &str| specifier::requirement(line).is_ok_and(|it| it.version_or_url.is_none());
+        lines.filter(move |line| !is_bare(line)).map(|line| name_in(line))
     }
 
     fn uv<'a>(&'a self, fetcher: Fetcher<'a>) -> Uv<'a> {

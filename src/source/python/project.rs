@@ -33,7 +33,7 @@ impl UvLock {
 
         let flags =
             ["export", "--locked", "--no-default-groups", "--no-editable", "--format=pylock.toml"];
-        let exported = uv::run(uv.command(&flags)?.current_dir(&project), uv.fetcher);
+        let exported = uv::run(uv.command_in(&project, &flags)?.current_dir(&project), uv.fetcher);
         let exported = exported.map_err(|fault| match fault.kind() {
             ErrorKind::Source => {
                 fault.help("run `uv lock`, or choose an interpreter with `python`")
@@ -68,7 +68,7 @@ impl UvLock {
         fs_err::write(&file, &self.pylock)?;
         fs_err::create_dir(&root)?;
 
-        let mut command = uv.command(&["pip", "install"])?;
+        let mut command = uv.command_in(&self.project, &["pip", "install"])?;
         command.current_dir(&self.project).arg("--prefix").arg(&root).arg("-r").arg(file);
         uv::run(&mut command, uv.fetcher)?;
         Pack::from_tree(uv.fetcher.store(), key, &installed::read(&root)?)

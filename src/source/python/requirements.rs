@@ -64,6 +64,10 @@ impl Requirements {
         reader.add_list(lines, fragment, key).map(|()| reader.found)
     }
 
+    pub fn names_index(&self) -> bool {
+        self.options.iter().any(|it| it.starts_with("-i") || it.starts_with("--index-url"))
+    }
+
     pub fn of_locals(locals: Vec<LocalPath>) -> Self {
         Self { locals, ..Self::default() }
     }

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 use pep508_rs::{MarkerEnvironment, MarkerEnvironmentBuilder};
+use serde::Serialize;
 
 use crate::source::interpreter::{self, Interpreter};
 use crate::support::error::{Result, error};
@@ -11,6 +12,8 @@ use crate::support::platform::Arch;
 /// The glibc minor versions that uv has a manylinux platform for, beside 17 and 28.
 const MANYLINUX: std::ops::RangeInclusive<u32> = 31..=40;
 
+/// Its serialised form is part of the key of all that is installed for it.
+#[derive(Serialize)]
 pub struct Target {
     pub python: Interpreter,
     pub arch: Arch,

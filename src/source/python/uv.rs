@@ -1,10 +1,13 @@
 //! Running uv for the target's platform. Its index is whatever uv's own settings name.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
 use pep508_rs::pep440_rs::VersionSpecifiers;
+use serde::Serialize;
 
+use super::config::Config;
 use super::requirements::Requirements;
 use super::target::Target;
 use super::{installed, pylock};
@@ -13,7 +16,7 @@ use crate::recipe::Recipe;
 use crate::recipe::lock::Pin;
 use crate::source::fetcher::Fetcher;
 use crate::source::git;
-use crate::source::settings::Settings;
+use crate::source::interpreter::Interpreter;
 use crate::support::digest::Digest;
 use crate::support::error::{Error, ErrorKind, Result, error};
 use crate::support::program;
@@ -30,19 +33,26 @@ pub struct Uv<'a> {
 }
 
 impl Uv<'_> {
-    pub fn compile(&self, wanted: &[String]) -> Result<Vec<Pin>> {
+    /// The key of what uv makes of `input`. Every field is named, so a new one must be decided on.
+    pub fn key(&self, input: impl Serialize) -> Digest {
+        let Self { fetcher: _, recipe: _, target, requirements } = self;
+        let Requirements { options, wanted: _, constraints: _, locals: _, secret_urls: _ } =
+            requirements;
+        // The other options say only where to look.
+        let forms: Vec<_> = options.iter().filter(|it| it.contains("-binary")).collect();
+        Digest::of_json(&("python-2", target, forms, self.config().of_builds(), input))
+    }
+
+    /// `earlier` is a `pylock.toml` of the pins to keep where they fit.
+    pub fn compile(&self, wanted: &[String], earlier: &str) -> Result<Vec<Pin>> {
         let work = self.fetcher.store().scratch()?;
         fs_err::write(work.join("constraints.txt"), self.requirements.constraints.join("\n"))?;
 
-        let arguments = [
-            "compile",
-            "--format",
-            "pylock.toml",
-            "--constraints",
-            "constraints.txt",
-            "requirements.txt",
-        ];
-        pylock::pins(&self.pip(work.path(), wanted, &arguments)?)
+        let mut command = self.command(&["pip", "compile"])?;
+        command.arg("--constraints").arg(work.join("constraints.txt"));
+        pylock::compile(&mut command, earlier, work.path(), |uv| {
+            self.run_on(uv, work.path(), wanted)
+        })
     }
 
     pub fn install_pins(&self, pins: &[Pin], key: &Digest) -> Result<Pack> {
@@ -77,13 +87,19 @@ impl Uv<'_> {
         Ok(())
     }
 
-    /// A command for the target's Python, to be given to [`run`].
-    pub fn command(&self, arguments: &[&str]) -> Result<Command> {
-        let mut command = Command::new("uv");
-        command
-            .args(arguments)
-            .arg("--python")
-            .arg(self.target.python.on_host(self.fetcher, self.recipe)?);
+    /// A command for the target's Python with the settings of another `project`, for [`run`].
+    pub fn command_in(&self, project: &Path, arguments: &[&str]) -> Result<Command> {
+        self.command_with(&Config::read(self.fetcher.settings, Some(project)), arguments)
+    }
+
+    fn command(&self, arguments: &[&str]) -> Result<Command> {
+        self.command_with(&self.config(), arguments)
+    }
+
+    fn command_with(&self, config: &Config, arguments: &[&str]) -> Result<Command> {
+        let mut command = config.command(self.requirements.names_index());
+        command.args(arguments);
+        command.args(interpreter(&self.target.python, self.fetcher, self.recipe)?);
         if arguments.first() == Some(&"pip") {
             command.args(["--python-version", self.target.python.version()]);
             command.arg("--python-platform").arg(self.target.platform());
@@ -94,13 +110,17 @@ impl Uv<'_> {
     fn install_in(&self, work: &Path, lines: &[String]) -> Result<Tree> {
         fs_err::create_dir(work.join("root"))?;
         // A local package is built from a copy, from which its `[tool.uv.sources]` lead nowhere.
-        let flags =
-            ["install", "--no-deps", "--no-sources", "--prefix", "root", "-r", "requirements.txt"];
-        self.pip(work, lines, &flags)?;
+        let mut command = self.command(&["pip", "install", "--no-deps", "--no-sources"])?;
+        self.run_on(command.arg("--prefix").arg(work.join("root")).arg("-r"), work, lines)?;
         installed::read(&work.join("root"))
     }
 
-    fn pip(&self, work: &Path, lines: &[String], arguments: &[&str]) -> Result<String> {
+    fn config(&self) -> Config<'_> {
+        config(self.fetcher, self.recipe)
+    }
+
+    /// The last argument is a file of these requirements.
+    fn run_on(&self, command: &mut Command, work: &Path, lines: &[String]) -> Result<String> {
         let Self { fetcher, requirements, .. } = self;
         let (repositories, archives): (Vec<&String>, Vec<&String>) =
             requirements.secret_urls.iter().partition(|it| it.contains("git+"));
@@ -113,12 +133,32 @@ impl Uv<'_> {
             requirements.options.iter().cloned().chain(lines.iter().map(with_secrets)).collect();
         fs_err::write(work.join("requirements.txt"), file.join("\n"))?;
 
-        let mut command = self.command(&[&["pip"], arguments].concat())?;
-        use_index(command.current_dir(work), fetcher.settings);
+        command.arg(work.join("requirements.txt"));
         let urls = repositories.iter().filter_map(|it| it.split_once("git+")).map(|(_, url)| url);
-        git::configure(&mut command, git::authorizations(urls), fetcher.settings);
-        run(&mut command, *fetcher).map_err(|fault| without_our_line_numbers(fault, work))
+        git::configure(command, git::authorizations(urls), fetcher.settings);
+        run(command, *fetcher).map_err(|fault| without_our_line_numbers(fault, work))
     }
+}
+
+/// The project is the folder of the user's recipe.
+pub fn config<'a>(fetcher: Fetcher<'a>, recipe: &Recipe) -> Config<'a> {
+    let project = recipe.fragments.iter().rev().find_map(|it| it.source.directory.as_deref());
+    Config::read(fetcher.settings, project)
+}
+
+/// The flags that choose the Python which uv runs. Where ours cannot start, uv finds one or
+/// downloads it. Any will do for wheels, but only it says whether they are to be free-threaded.
+pub fn interpreter(
+    python: &Interpreter,
+    fetcher: Fetcher,
+    recipe: &Recipe,
+) -> Result<Vec<OsString>> {
+    let chosen = match fetcher.settings.skips_linux_programs {
+        false => python.on_host(fetcher, recipe)?.into(),
+        true if python.is_free_threaded() => format!("{}t", python.minor()).into(),
+        true => return Ok(Vec::new()),
+    };
+    Ok(vec!["--python".into(), chosen])
 }
 
 /// Runs uv with our cache, and returns what it printed.
@@ -145,6 +185,7 @@ fn without_our_line_numbers(fault: Error, work: &Path) -> Error {
     let said = fault.to_string();
     let quote = |name: &str| {
         let (before, rest) = said.split_once(&format!("{name}:"))?;
+        let before = before.strip_suffix(&format!("{}/", work.display())).unwrap_or(before);
         let after = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ':');
         let number: usize = rest.split(':').next()?.parse().ok()?;
         let text = std::fs::read_to_string(work.join(name)).ok()?;
@@ -152,9 +193,4 @@ fn without_our_line_numbers(fault: Error, work: &Path) -> Error {
         Some(Error::new(fault.kind(), format!("{before}`{line}`{after}")))
     };
     ["requirements.txt", "constraints.txt"].into_iter().find_map(quote).unwrap_or(fault)
-}
-
-/// Points uv at the index that the settings name, if they name one.
-pub fn use_index(uv: &mut Command, settings: &Settings) {
-    uv.envs(settings.python_index.iter().map(|index| ("UV_DEFAULT_INDEX", index)));
 }

@@ -1,23 +1,26 @@
 //! `[[wheel]]`: one wheel's files, for a native program that is published as a Python package.
 //!
-//! The toolbox gets no Python, so uv runs on whichever one the host has. Nothing is built with it.
+//! It adds no Python to the toolbox. uv runs on the toolbox's if there is one, and otherwise finds
+//! or downloads one. Nothing is built with it.
 
+use std::path::Path;
 use std::process::Command;
 
 use super::packages::name_in;
 use super::{installed, pylock, target, uv};
 use crate::oci::layer::Pack;
+use crate::recipe::Recipe;
 use crate::recipe::applications::Wheel;
 use crate::recipe::lock::{Pin, Request};
 use crate::source::environment::Environment;
 use crate::source::fetcher::Fetcher;
-use crate::source::pinned::{Source, downloaded};
+use crate::source::interpreter::Interpreter;
+use crate::source::pinned::{Provided, Source, downloaded};
 use crate::support::digest::Digest;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
 use crate::support::platform::Arch;
 use crate::support::progress::Task;
-use crate::support::staging::StagedDir;
 use crate::support::tree::{Origin, Tree};
 
 /// Only for `Requires-Python`, which such wheels state although they do not use it.
@@ -28,29 +31,42 @@ pub struct OneWheel {
     entry: Wheel,
     name: String,
     platform: String,
+    recipe: Recipe,
+    python: Option<Interpreter>,
 }
 
 impl OneWheel {
-    pub fn new(entry: &Wheel, glibc: Option<u32>, arch: Arch) -> Self {
-        let platform = target::platform(arch, target::manylinux(glibc));
-        Self { entry: entry.clone(), name: name_in(&entry.package), platform }
+    pub fn new(entry: &Wheel, recipe: &Recipe, provided: &Provided, arch: Arch) -> Self {
+        Self {
+            entry: entry.clone(),
+            name: name_in(&entry.package),
+            platform: target::platform(arch, target::manylinux(provided.glibc)),
+            recipe: recipe.clone(),
+            python: provided.all_pythons.iter().find(|it| !it.is_free_threaded()).cloned(),
+        }
     }
 
+    /// Every field is named, so a new one must be decided on.
     fn key(&self, pins: &[Pin]) -> Digest {
-        Digest::of_json(&("wheel-1", &self.platform, pins))
+        let Self { platform, entry: _, name: _, recipe: _, python: _ } = self;
+        Digest::of_json(&("wheel-1", platform, pins))
     }
 
-    /// Runs `uv pip` on one requirement, in a directory of its own.
-    fn pip(&self, fetcher: Fetcher, arguments: &[&str], line: &str) -> Result<(StagedDir, String)> {
-        let work = fetcher.store().scratch()?;
-        fs_err::write(work.join("requirements.txt"), line)?;
-
-        let mut command = Command::new("uv");
-        command.current_dir(work.path()).arg("pip").args(arguments).arg("requirements.txt");
-        command.args(["--no-deps", "--only-binary=:all:", "--python-version", PYTHON]);
-        uv::use_index(command.args(["--python-platform", &self.platform]), fetcher.settings);
-        uv::run(&mut command, fetcher).map(|printed| (work, printed))
+    fn pip(&self, fetcher: Fetcher, action: &str) -> Result<Command> {
+        let mut command = uv::config(fetcher, &self.recipe).command(false);
+        command.args(["pip", action, "--no-deps", "--only-binary=:all:"]);
+        command.args(["--python-version", PYTHON, "--python-platform", &self.platform]);
+        if let Some(python) = &self.python {
+            command.args(uv::interpreter(python, fetcher, &self.recipe)?);
+        }
+        Ok(command)
     }
+}
+
+/// The last argument is a file with this one requirement.
+fn run_on(uv: &mut Command, line: &str, work: &Path, fetcher: Fetcher) -> Result<String> {
+    fs_err::write(work.join("requirements.txt"), line)?;
+    uv::run(uv.arg(work.join("requirements.txt")), fetcher)
 }
 
 impl Source for OneWheel {
@@ -61,10 +77,11 @@ impl Source for OneWheel {
         Request::new(format!("wheel {}", self.name), asked)
     }
 
-    fn resolve(&self, fetcher: Fetcher, _kept: &[Pin]) -> Result<Vec<Pin>> {
-        let (_, printed) =
-            self.pip(fetcher, &["compile", "--format=pylock.toml"], &self.entry.package)?;
-        pylock::pins(&printed)
+    fn resolve(&self, fetcher: Fetcher, kept: &[Pin]) -> Result<Vec<Pin>> {
+        let (work, earlier) = (fetcher.store().scratch()?, pylock::earlier(kept, &[]));
+        pylock::compile(&mut self.pip(fetcher, "compile")?, &earlier, work.path(), |uv| {
+            run_on(uv, &self.entry.package, work.path(), fetcher)
+        })
     }
 
     fn missing<'p>(&self, fetcher: Fetcher, pins: &'p [Pin]) -> Result<Vec<&'p Pin>> {
@@ -76,8 +93,9 @@ impl Source for OneWheel {
         let task = Task::spinner(format_args!("downloading {}", self.name));
         let pins: Vec<Pin> = missing.iter().copied().cloned().collect();
         let line: String = pins.iter().map(pylock::requirement).collect();
-        let (work, _) =
-            self.pip(fetcher, &["install", "--target", &format!("root/{SITE}"), "-r"], &line)?;
+        let (work, mut uv) = (fetcher.store().scratch()?, self.pip(fetcher, "install")?);
+        uv.arg("--target").arg(work.join("root").join(SITE)).arg("-r");
+        run_on(&mut uv, &line, work.path(), fetcher)?;
 
         // Scripts that uv wrote would name the host's Python.
         let mut tree = Tree::default();

@@ -42,7 +42,7 @@ fn write_hostile_base(case: &Case) {
 #[test]
 #[ignore = "slow"]
 fn applications_with_conflicting_pins_share_a_toolbox_and_ignore_the_bases_python() {
-    require!("uv", "micromamba", "apt-get", "runc", "mmdebstrap", "umoci");
+    require!("uv", "apt-get", "runc", "mmdebstrap", "umoci");
     let case = Case::with_shared_cache();
     write_hostile_base(&case);
     for (name, six) in [("old", "1.15.0"), ("new", "1.17.0"), ("plain", "1.16.0")] {

@@ -55,7 +55,7 @@ fn docker_gives_four_writing_jobs_a_workspace_each() {
 #[test]
 #[ignore = "builds the agent server"]
 fn editing_a_prompt_rebuilds_one_small_layer() {
-    require!("apt-get", "micromamba", "uv");
+    require!("apt-get", "uv");
     let case = Case::with_shared_cache();
     run(case.command("cp").arg("-a").arg(project("recipes")).arg(".")).ok();
     let layers = || -> Vec<Value> {

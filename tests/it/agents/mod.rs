@@ -7,6 +7,7 @@ mod ghostwriter;
 mod inside;
 mod openhands;
 mod python;
+mod uv;
 
 use std::process::Command;
 

@@ -81,14 +81,14 @@ fn packages_for_debians_python_install_run_and_rebuild_alike() {
 #[test]
 #[ignore]
 fn packages_for_condas_python_install_run_and_rebuild_alike() {
-    require!("uv", "micromamba", "git", "runc", "umoci");
+    require!("uv", "git", "runc", "umoci");
     packages_install_run_and_rebuild_alike(CONDA);
 }
 
 #[test]
 #[ignore]
 fn a_user_on_musl_installs_numpy_and_a_cpp_wheel_with_pip() {
-    require!("uv", "micromamba", "runc", "umoci");
+    require!("uv", "runc", "umoci");
     let case = Case::with_shared_cache();
 
     for interpreter in ["", CONDA] {

@@ -22,5 +22,5 @@ mod programs;
 pub mod project;
 mod recipes;
 mod reuse;
-mod server;
+pub mod server;
 mod wrappers;

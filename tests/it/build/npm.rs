@@ -69,3 +69,27 @@ fn a_tarball_that_is_not_the_registrys_is_refused() {
         .fails_with(&["shared", "hash that the registry states"]);
     assert!(!case.path("ohpack.lock").exists());
 }
+
+#[test]
+#[ignore = "slow"]
+fn locking_again_keeps_what_still_fits() {
+    require!("npm", "musl-gcc", "aarch64-linux-gnu-gcc", "x86_64-linux-gnu-gcc");
+    let case = registry();
+    let lock = |packages: &str, flags: &str| {
+        case.write("ohpack.toml", format!("schema = 1\nnpm.packages = [{packages}]"));
+        sh(&case, &format!("$OHPACK lock --platform linux/amd64 {flags}")).ok();
+        let lock = case.read("ohpack.lock");
+        let tarballs = lock.split(".tgz").filter_map(|before| before.rsplit('/').next());
+        tarballs.filter(|it| !it.contains('"')).collect::<Vec<_>>().join(" ")
+    };
+
+    assert_eq!(lock("'shared@1'", ""), "shared-1.0.0");
+    assert_eq!(lock("'shared', 'older'", ""), "older-1.0.0 shared-1.0.0");
+    assert_eq!(lock("'shared'", "--update-package shared"), "shared-2.0.0");
+    assert_eq!(lock("'shared@1'", ""), "shared-1.0.0");
+    assert_eq!(lock("'shared@latest'", ""), "shared-2.0.0");
+
+    let all = lock("'@scope/agent'", "");
+    assert!(all.contains("agent-x64-glibc"), "{all}");
+    assert_eq!(lock("'@scope/agent'", "--update-package agent-x64-glibc"), all);
+}

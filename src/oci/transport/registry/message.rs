@@ -42,7 +42,8 @@ impl<'a> Request<'a> {
 
     /// Leaves out the query, which may be a signature.
     pub fn label(&self) -> String {
-        format!("{} {}{}", self.method, self.url.origin().ascii_serialization(), self.url.path())
+        let path = crate::support::redact::without_token(self.url.path());
+        format!("{} {}{path}", self.method, self.url.origin().ascii_serialization())
     }
 }
 

@@ -17,6 +17,7 @@ mod pull;
 mod push;
 mod referrers;
 mod retry;
+mod site;
 mod upload;
 
 use std::collections::HashMap;
@@ -28,6 +29,7 @@ pub use credentials::{Keyring, server_name};
 use host::Host;
 pub use options::RegistryOptions;
 use push::BlobLocations;
+pub use site::{Site, Validators};
 
 use crate::oci::image::Repository;
 use crate::support::digest::Digest;

@@ -39,6 +39,8 @@ pub struct Network {
     registry: String,
     options: RegistryOptions,
     pub insecure: bool,
+    /// Plain HTTP may be used, though certificates are checked.
+    pub allows_plain: bool,
     pub loopback: bool,
     agents: Mutex<HashMap<Route, Agent>>,
 }
@@ -49,6 +51,7 @@ impl Network {
             registry: registry.to_owned(),
             options: options.clone(),
             insecure: options.is_insecure(registry),
+            allows_plain: false,
             loopback: Url::parse(&format!("https://{registry}")).is_ok_and(|url| is_loopback(&url)),
             agents: Mutex::default(),
         }
@@ -105,7 +108,7 @@ impl Network {
 
     fn route(&self, url: &Url) -> Result<Route> {
         let stays_here = self.loopback && is_loopback(url);
-        if url.scheme() != "https" && !self.insecure && !stays_here {
+        if url.scheme() != "https" && !self.insecure && !self.allows_plain && !stays_here {
             let (registry, origin) = (&self.registry, url.origin().ascii_serialization());
             return Err(error!(Registry, "{registry} sent us to {origin}, which is not HTTPS")
                 .help(format!("pass --insecure-registry {registry} to allow that")));

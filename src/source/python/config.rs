@@ -1,0 +1,106 @@
+//! The user's settings for uv. uv reads them itself: we only point it at the project, add pip's
+//! indexes, and note what would change a cached install.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde::Serialize;
+use toml::{Table, Value};
+
+use crate::source::settings::Settings;
+use crate::support::text;
+
+/// A setting or a variable with one of these in its name bears on how a package is built.
+const OF_BUILDS: [&str; 3] = ["binary", "build", "config-setting"];
+
+/// The variables by which build back ends are told a version.
+const OF_VERSIONS: [&str; 5] = [
+    "SETUPTOOLS_SCM_",
+    "PDM_BUILD_",
+    "POETRY_DYNAMIC_VERSIONING_",
+    "PBR_",
+    "UV_DYNAMIC_VERSIONING_",
+];
+
+pub struct Config<'a> {
+    settings: &'a Settings,
+    project: Option<PathBuf>,
+    /// Of each file, its top and its `[pip]`.
+    tables: Vec<Table>,
+}
+
+/// All in the settings that can change what a pin or a project installs as.
+#[derive(Serialize)]
+pub struct OfBuilds {
+    keys: Vec<(String, Value)>,
+    variables: BTreeMap<String, String>,
+}
+
+impl<'a> Config<'a> {
+    /// `project` is where uv starts to look for a `uv.toml` or a `[tool.uv]`. A file that cannot be
+    /// read is left for uv to explain.
+    pub fn read(settings: &'a Settings, project: Option<&Path>) -> Self {
+        let project = project.and_then(|it| std::path::absolute(it.join(".")).ok());
+        let in_folder = |folder: &Path| {
+            let of_pyproject = || {
+                table(&folder.join("pyproject.toml"))?.get("tool")?.get("uv")?.as_table().cloned()
+            };
+            table(&folder.join("uv.toml")).or_else(of_pyproject)
+        };
+        let searched = project.as_ref().filter(|_| settings.uv.reads_project);
+        let own = searched.and_then(|it| it.ancestors().find_map(in_folder));
+
+        let files = own.into_iter().chain(settings.uv.files.iter().filter_map(|it| table(it)));
+        let tables =
+            files.flat_map(|top| [top.get("pip").and_then(Value::as_table).cloned(), Some(top)]);
+        Self { settings, project, tables: tables.flatten().collect() }
+    }
+
+    /// `has_index` says that the requirements name an index, which wins over pip's as it does in pip.
+    pub fn command(&self, has_index: bool) -> Command {
+        let uv = &self.settings.uv;
+        let mut command = Command::new(program(self.settings));
+        if let Some(project) = &self.project {
+            command.arg("--project").arg(project);
+        }
+        let pip_index = uv.pip_index.as_ref().filter(|_| !has_index && !self.names_default_index());
+        command.envs(pip_index.map(|url| ("UV_DEFAULT_INDEX", url)));
+        command.envs(uv.extra_indexes.as_ref().map(|urls| ("UV_EXTRA_INDEX_URL", urls)));
+        command
+    }
+
+    pub fn of_builds(&self) -> OfBuilds {
+        let is_of_builds = |name: &str| {
+            let name = name.to_lowercase().replace('_', "-");
+            OF_BUILDS.iter().any(|it| name.contains(it)) && !name.contains("concurrent")
+        };
+        let keys = self.tables.iter().flatten().filter(|(name, _)| is_of_builds(name));
+        let mut variables = self.settings.variables.clone();
+        variables.retain(|name, _| {
+            (name.starts_with("UV_") && is_of_builds(name))
+                || OF_VERSIONS.iter().any(|it| name.starts_with(it))
+        });
+        OfBuilds { keys: keys.map(|(name, it)| (name.clone(), it.clone())).collect(), variables }
+    }
+
+    fn names_default_index(&self) -> bool {
+        let is_default =
+            |index: &Value| index.get("default").and_then(Value::as_bool) == Some(true);
+        self.tables.iter().any(|table| {
+            table.contains_key("index-url")
+                || table
+                    .get("index")
+                    .and_then(Value::as_array)
+                    .is_some_and(|it| it.iter().any(is_default))
+        })
+    }
+}
+
+pub fn program(settings: &Settings) -> &Path {
+    settings.uv.program.as_deref().unwrap_or(Path::new("uv"))
+}
+
+fn table(path: &Path) -> Option<Table> {
+    toml::from_str(&text::read(path).ok()?).ok()
+}
