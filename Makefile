@@ -24,7 +24,7 @@ test: setup-test
 	$(CARGO_TEST)
 
 e2e: setup-e2e
-	$(CARGO_TEST) --test it -- --ignored $(addprefix --skip ,$(E2E_SKIP))
+	$(CARGO_TEST) --lib --test it -- --ignored $(addprefix --skip ,$(E2E_SKIP))
 
 cgroup2: setup-cgroup2
 	tests/hosts/cgroup2.sh

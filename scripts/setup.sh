@@ -47,7 +47,7 @@ e2e | publish)
     conda+=(cosign crane uv)
     ;;&
 e2e)
-    debian+=(npm)
+    debian+=(npm python3-apt:/usr/lib/python3/dist-packages/apt)
     current+=(apptainer docker-compose openssh:sshd)
     ;;
 cgroup2) debian+=(cpio e2fsprogs:/sbin/mkfs.ext4 kmod:/sbin/modprobe) ;;

@@ -1,6 +1,6 @@
 //! Layers, images, and the places where they live.
 
-mod crypto;
+pub mod crypto;
 pub mod engine;
 pub mod image;
 pub mod layer;

@@ -61,7 +61,7 @@ pub struct Document {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Apt {
-    /// Bundled whole, without documentation, and with whatever they reach. `NAME=VERSION` pins one.
+    /// Bundled whole, without documentation, and with whatever they reach. `NAME=VERSION` pins one, and `NAME/SUITE` takes it from that suite or repository.
     pub packages: Vec<String>,
     /// Bundled only as far as something else reaches them.
     pub available: Vec<String>,
@@ -77,6 +77,31 @@ pub struct Apt {
     pub snapshot: Option<String>,
     /// The keys that sign the mirror. Otherwise `OHPACK_APT_KEYRING`, or the distribution's.
     pub keyring: Option<String>,
+    /// More primary keys to accept out of the mirror's own keyring package, where no `keyring` is set.
+    pub fingerprints: Vec<String>,
+    /// `true` accepts a `Release` file after its `Valid-Until`, as an archive of the past needs.
+    pub allow_expired: Option<bool>,
+    /// Repositories beside the distribution's.
+    pub repository: Vec<AptRepository>,
+}
+
+/// A repository of Debian packages, with a key of its own.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AptRepository {
+    /// What the lock, and `PACKAGE/NAME` in `packages`, call it.
+    pub name: String,
+    /// A URL or a directory, or several to try in turn, with spaces between.
+    pub url: String,
+    /// That of `[apt]` if left out. A flat repository's is a directory that ends in a slash, as `./`.
+    pub suite: Option<String>,
+    /// `main` if left out.
+    pub components: Option<Vec<String>>,
+    /// The keys that sign it: a file, or with `fingerprints` a URL.
+    pub keyring: String,
+    /// The only primary keys of `keyring` to accept.
+    #[serde(default)]
+    pub fingerprints: Vec<String>,
 }
 
 /// A conda environment at `@PREFIX@/micromamba/envs/openhands`.

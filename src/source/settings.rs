@@ -31,13 +31,18 @@ pub fn expand(text: &str, variables: &BTreeMap<String, String>) -> String {
     })
 }
 
-/// Each stands in for the key of that name under `[apt]`.
+/// The first four stand in for the keys of those names under `[apt]`.
 #[derive(Clone, Default)]
 pub struct AptSettings {
     pub mirror: Option<String>,
     pub security_mirror: Option<String>,
     pub snapshot: Option<String>,
     pub keyring: Option<String>,
+    /// The file that `APT_CONFIG` names.
+    pub config: Option<std::path::PathBuf>,
+    pub http_proxy: Option<String>,
+    pub https_proxy: Option<String>,
+    pub no_proxy: String,
 }
 
 #[derive(Clone, Default)]

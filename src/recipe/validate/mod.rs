@@ -1,6 +1,7 @@
 //! The rules of a recipe that its types do not carry.
 
 mod applications;
+mod apt;
 
 use super::Fragment;
 use crate::support::error::{Result, error};
@@ -59,18 +60,7 @@ struct Rules<'a> {
 impl Rules<'_> {
     fn packages(&self) -> Result<()> {
         let document = &self.fragment.document;
-        let apt = &document.apt;
-        for (list, names) in [("packages", &apt.packages), ("available", &apt.available)] {
-            for (index, name) in names.iter().enumerate() {
-                let plain = is_word(name, "+-.=:~");
-                self.require(plain, format!("apt.{list}.{index}"), "this is not a package's name")?;
-            }
-        }
-        let suite_is_plain = apt.suite.iter().all(|suite| is_word(suite, "._-"));
-        self.require(suite_is_plain, "apt.suite", "this is not the name of a suite")?;
-        let components_are_plain = apt.components.iter().flatten().all(|it| is_word(it, "/._-"));
-        self.require(components_are_plain, "apt.components", "a component is one word")?;
-
+        self.apt(&document.apt)?;
         self.one_package_each(&document.conda.packages, "conda.packages")?;
         self.one_package_each(&document.python.packages, "python.packages")
     }

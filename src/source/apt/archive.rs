@@ -1,4 +1,4 @@
-//! Which suite a recipe means, where its mirrors are, and who signs them.
+//! Which suite a recipe means, and where its mirrors are.
 
 use std::path::{Path, PathBuf};
 
@@ -102,11 +102,10 @@ impl Archive {
         };
         if main.is_empty() {
             let distribution = suite.distribution.name();
-            return Err(error!(Source, "this host names no mirror of {distribution} for {arch}")
-                .help(
-                    "set `mirror` under [apt] or OHPACK_APT_MIRROR, or install python-apt-common, \
-                 which names one; a host without apt can take a built toolbox with [[from_image]]",
-                ));
+            return Err(error!(Source, "this host names no mirror of {distribution} for {arch}").help(format!(
+                "add the line `mirror = \"https://HOST/{distribution}\"` under [apt], with any of \
+                 the distribution's mirrors, or set OHPACK_APT_MIRROR"
+            )));
         }
 
         if choices.security.is_empty() {
@@ -136,11 +135,6 @@ impl Archive {
     pub fn security_mirrors(&self) -> Vec<String> {
         distinct(self.mirrors.iter().flat_map(|mirror| self.security_for(mirror)))
     }
-
-    /// Every address that a package may come from.
-    pub fn places(&self) -> Vec<String> {
-        distinct([self.mirrors.clone(), self.security_mirrors(), self.snapshots.clone()].concat())
-    }
 }
 
 /// The first of each, in their order.
@@ -157,7 +151,7 @@ fn security_beside(mirror: &str) -> String {
 }
 
 /// Several are separated by spaces, unless the whole is the name of a directory.
-fn urls(directory: &Path, text: &str) -> Result<Vec<String>> {
+pub fn urls(directory: &Path, text: &str) -> Result<Vec<String>> {
     let whole = directory.join(text.strip_prefix("file://").unwrap_or(text));
     match !text.is_empty() && whole.is_dir() {
         true => Ok(vec![url(directory, text)?]),

@@ -1,172 +1,148 @@
-//! Resolving packages against the signed indexes of the first mirror that works.
-
-use std::path::Path;
+//! All the indexes of a recipe at once, each from the first mirror that works.
 
 use super::archive::Archive;
-use super::client::{Client, warn_of_failure};
-use super::keyring::Keyring;
-use crate::recipe::lock::Pin;
-use crate::support::digest::Digest;
-use crate::support::error::{Error, Result, error};
-use crate::support::progress;
-use crate::support::redact::without_credentials;
-use crate::support::store::StateDir;
-use crate::support::text::unescape_url;
+use super::host::Host;
+use super::network::{Client, Patience, is_mirrors, warn_of_failure};
+use super::repository::Repository;
+use super::signed::{self, Dates, Keyring, List, Pocket, Terms};
+use crate::source::settings::AptSettings;
+use crate::support::error::{Context, Error, Result};
+use crate::support::store::Store;
+use crate::support::{progress, workers};
 
-/// apt waits twice for each of three suites, which by its defaults is many minutes of silence.
-const IMPATIENT: [&str; 2] = ["-oAcquire::http::Timeout=8", "-oAcquire::Retries=0"];
-
-/// A mirror, and where its security fixes come from.
-struct Route<'a> {
-    client: &'a Client<'a>,
-    mirror: &'a str,
-    security: &'a str,
+pub struct Indexes<'a> {
+    pub store: &'a Store,
+    pub host: &'a Host,
+    pub settings: &'a AptSettings,
+    pub archive: &'a Archive,
+    pub keyring: &'a Keyring,
+    /// Suites of the mirror beside the usual three, such as the backports.
+    pub more_suites: &'a [String],
+    pub repositories: &'a [Repository],
+    pub allow_expired: bool,
 }
 
-pub fn resolve(client: &Client, keyring: &Keyring, names: &[String]) -> Result<Vec<Pin>> {
-    client.trust(&keyring.keys)?;
-    let state = update_from_any(client, keyring).map_err(|fault| explain(fault, keyring))?;
-
-    let mut arguments = vec!["install", "--print-uris", "--yes", "--no-install-recommends", "--"];
-    arguments.extend(names.iter().map(String::as_str));
-    let printed = client.apt_get(&state.path, &arguments)?;
-
-    let places = client.archive.places();
-    printed.lines().filter(|line| line.starts_with('\'')).map(|it| pin(it, &places)).collect()
+/// Why a mirror and its security mirror did not do.
+struct Failure {
+    fault: Error,
+    is_only_security: bool,
 }
 
-/// The mirror and the security mirror each give way to the next of their own list.
-fn update_from_any(client: &Client, keyring: &Keyring) -> Result<StateDir> {
-    let archive = &client.archive;
-    let (mut main, mut security) = (0, 0);
-    loop {
-        let securities = archive.security_for(&archive.mirrors[main]);
-        let route =
-            Route { client, mirror: &archive.mirrors[main], security: &securities[security] };
-        let fault = match route.fresh_state(keyring) {
-            Ok(state) => return Ok(state),
-            // It is the host's, such as a missing program, and no mirror's.
-            Err(fault) if fault.fix().is_some() => return Err(fault),
-            Err(fault) => fault,
-        };
-
-        // Fixes that are kept beside their mirror go with it.
-        let are_apart = archive.names_security_mirrors();
-        let (list, index) = match are_apart && only_security_failed(&fault, archive) {
-            true => (&securities, &mut security),
-            false => (&archive.mirrors, &mut main),
-        };
-        let Some(next) = list.get(*index + 1) else { return Err(fault) };
-        warn_of_failure(&list[*index], &fault, next);
-        *index += 1;
+impl Indexes<'_> {
+    /// The distribution's, and then each repository's.
+    pub fn read(&self) -> Result<Vec<List>> {
+        let jobs: Vec<_> = [None].into_iter().chain(self.repositories.iter().map(Some)).collect();
+        let lists = workers::try_map(&jobs, jobs.len(), |job| match job {
+            None => self.of_distribution().map_err(advise),
+            Some(it) => self.of_repository(it).context(|| format!("repository {}", it.name)),
+        })?;
+        Ok(lists.into_iter().flatten().collect())
     }
-}
 
-impl Route<'_> {
-    fn fresh_state(&self, keyring: &Keyring) -> Result<StateDir> {
-        let Client { archive, store, .. } = self.client;
-        // Lists that one keyring verified must not pass for another's.
-        let key = Digest::of_json(&(archive.arch, self.sources(&[]), Digest::of(&keyring.keys)));
-        let state = store.state("apt-1", &key)?;
-        store.update_sealed(&state.path.join("lists"), || self.update(&state.path))?;
-        Ok(state)
+    /// The mirror and the security mirror each give way to the next of their own list.
+    fn of_distribution(&self) -> Result<Vec<List>> {
+        let archive = self.archive;
+        let (mut main, mut security) = (0, 0);
+        loop {
+            let securities = archive.security_for(&archive.mirrors[main]);
+            let client = self.client(main + 1 < archive.mirrors.len());
+            let Failure { fault, is_only_security } =
+                match self.of_mirror(&client, &archive.mirrors[main], &securities[security]) {
+                    Ok(lists) => return Ok(lists),
+                    Err(failure) => failure,
+                };
+
+            // Fixes that are kept beside their mirror go with it.
+            let (list, index) = match archive.names_security_mirrors() && is_only_security {
+                true => (&securities, &mut security),
+                false => (&archive.mirrors, &mut main),
+            };
+            let Some(next) = list.get(*index + 1).filter(|_| is_mirrors(&fault)) else {
+                return Err(fault);
+            };
+            warn_of_failure(&list[*index], &fault, next);
+            *index += 1;
+        }
     }
 
     /// Leaves out the updates or the fixes if the mirror has no such suite.
-    fn update(&self, state: &Path) -> Result<()> {
-        let Archive { suite, expects_security, .. } = &self.client.archive;
-        tracing::debug!("reading {} at {}", suite.name, without_credentials(self.mirror));
-        fs_err::create_dir_all(state.join("lists/partial"))?;
+    fn of_mirror(
+        &self,
+        client: &Client,
+        mirror: &str,
+        security: &str,
+    ) -> Result<Vec<List>, Failure> {
+        let Archive { suite, expects_security, .. } = self.archive;
+        let (updates, fixes) = (suite.updates(), suite.security());
+        let home = Pocket { client, mirror, suite: &suite.name };
+        let mut pockets = vec![home, Pocket { suite: &updates, ..home }];
+        pockets.push(Pocket { client, mirror: security, suite: &fixes });
+        pockets.extend(self.more_suites.iter().map(|suite| Pocket { suite, ..home }));
 
-        let has_next = self.client.archive.mirrors.last().is_some_and(|last| last != self.mirror);
-        let mut arguments = vec!["update"];
-        arguments.extend(IMPATIENT.iter().filter(|_| has_next));
-
-        let mut absent: Vec<String> = Vec::new();
-        loop {
-            self.client.use_sources(&self.sources(&absent))?;
-            let Err(fault) = self.client.apt_get(state, &arguments) else { break };
-
-            let said = fault.to_string();
-            let is_absent = |name: &String| {
-                said.contains(&format!(" {name} Release' does not have")) && !absent.contains(name)
-            };
-            let more: Vec<String> =
-                [suite.updates(), suite.security()].into_iter().filter(is_absent).collect();
-            if more.is_empty() || mentions(&said, &suite.name) {
-                return Err(fault);
+        let terms = self.terms(&suite.components, self.keyring, home);
+        let read = workers::map(&pockets, pockets.len(), |pocket| signed::read(*pocket, terms));
+        let mut lists = Vec::new();
+        for (pocket, read) in pockets.iter().zip(read) {
+            let is_only_security = pocket.suite == fixes;
+            match read.map_err(|fault| Failure { fault, is_only_security })? {
+                Some(more) => lists.extend(more),
+                None if is_only_security && *expects_security => {
+                    progress::warn(format_args!(
+                        "the mirror has no security fixes for {}",
+                        suite.name
+                    ));
+                }
+                None if is_only_security || pocket.suite == updates => {}
+                None => return Err(Failure { fault: pocket.absent(), is_only_security }),
             }
-            absent.extend(more);
         }
-
-        if *expects_security && absent.contains(&suite.security()) {
-            progress::warn(format_args!("the mirror has no security fixes for {}", suite.name));
-        }
-        Ok(())
+        Ok(lists)
     }
 
-    /// The suite itself, its updates and its security fixes, as lines of `sources.list`.
-    fn sources(&self, absent: &[String]) -> String {
-        let suite = &self.client.archive.suite;
-        let pockets = [
-            (self.mirror, suite.name.clone()),
-            (self.mirror, suite.updates()),
-            (self.security, suite.security()),
-        ];
-        let components = suite.components.join(" ");
-        let line = |(url, name)| format!("deb {} {name} {components}\n", without_credentials(url));
-        pockets.into_iter().filter(|(_, name)| !absent.contains(name)).map(line).collect()
+    fn of_repository(&self, repository: &Repository) -> Result<Vec<List>> {
+        let (mirrors, keyring) = (repository.mirrors()?, repository.keyring(&self.client(false))?);
+        let mut index = 0;
+        let lists = loop {
+            let (mirror, next) = (&mirrors[index], mirrors.get(index + 1));
+            let client = &self.client(next.is_some());
+            let pocket = Pocket { client, mirror, suite: &repository.suite };
+            let read = signed::read(pocket, self.terms(&repository.components, &keyring, pocket));
+            match (read.and_then(|lists| lists.ok_or_else(|| pocket.absent())), next) {
+                (Err(fault), Some(next)) if is_mirrors(&fault) => {
+                    warn_of_failure(mirror, &fault, next)
+                }
+                (result, _) => break result?,
+            }
+            index += 1;
+        };
+
+        let name = &repository.name;
+        let named = |mut list: List| {
+            list.suites.push(name.clone());
+            List { repository: Some(name.clone()), ..list }
+        };
+        Ok(lists.into_iter().map(named).collect())
     }
-}
 
-fn only_security_failed(fault: &Error, Archive { suite, .. }: &Archive) -> bool {
-    let said = fault.to_string();
-    mentions(&said, &suite.security())
-        && !mentions(&said, &suite.name)
-        && !mentions(&said, &suite.updates())
-}
+    fn client(&self, has_next: bool) -> Client<'_> {
+        let patience = if has_next { Patience::NONE } else { Patience::FULL };
+        Client::new(self.store, self.host, self.settings, patience)
+    }
 
-/// Whether apt's complaint is about this suite.
-fn mentions(said: &str, suite: &str) -> bool {
-    let mut phrases = ["/dists/{}/", " {} InRelease", " {} Release"].into_iter();
-    phrases.any(|phrase| said.contains(&phrase.replace("{}", suite)))
-}
-
-fn explain(fault: Error, keyring: &Keyring) -> Error {
-    let said = fault.to_string();
-    if fault.fix().is_some() {
-        fault
-    } else if said.contains("NO_PUBKEY") || said.contains("Missing key") {
-        let path = keyring.path.display();
-        fault
-            .context(format_args!("the mirror is signed with a key that {path} lacks"))
-            .help(&keyring.help)
-    } else {
-        fault.help("check `suite`, `mirror` and `keyring` under [apt]; --offline needs no mirror")
+    fn terms<'a>(
+        &'a self,
+        components: &'a [String],
+        keyring: &'a Keyring,
+        home: Pocket<'a>,
+    ) -> Terms<'a> {
+        let dates = Dates { config: &self.host.config, allow_expired: self.allow_expired };
+        Terms { components, arch: self.archive.arch, keyring, home, dates }
     }
 }
 
-/// Reads `'URL' NAME_VERSION_ARCH.deb SIZE SHA256:HEX`.
-fn pin(line: &str, places: &[String]) -> Result<Pin> {
-    let parse = || {
-        let (url, rest) = line.strip_prefix('\'')?.split_once("' ")?;
-        let [file, _, hash] = rest.split(' ').collect::<Vec<_>>()[..] else { return None };
-        let [name, version, _] = file.split('_').collect::<Vec<_>>()[..] else { return None };
-
-        // One mirror may lie below another.
-        let url = unescape_url(url);
-        let below = places.iter().filter_map(|place| Some(url.split_once(&location(place))?.1));
-        let path = Some(below.min_by_key(|path| path.len())?.to_owned());
-        let digests = vec![Digest::from_hex(hash.strip_prefix("SHA256:")?).ok()?];
-        Some(Pin { name: name.into(), version: unescape_url(version), path, digests })
-    };
-    parse().ok_or_else(|| {
-        error!(Source, "apt gave no path and SHA-256 in: {}", without_credentials(line))
-    })
-}
-
-/// A mirror's host and path, which is how apt prints it whatever it does to the scheme.
-fn location(mirror: &str) -> String {
-    let bare = without_credentials(mirror);
-    unescape_url(bare.split_once("://").map_or(&bare, |(_, rest)| rest))
+fn advise(fault: Error) -> Error {
+    match fault.fix().is_none() && is_mirrors(&fault) {
+        true => fault.help("check `suite` and `mirror` under [apt]; --offline needs no mirror"),
+        false => fault,
+    }
 }

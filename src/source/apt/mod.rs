@@ -1,20 +1,24 @@
-//! Debian's and Ubuntu's packages. `apt-get` resolves and downloads, in a state directory of its
-//! own; ohpack unpacks, and runs no maintainer script.
+//! Debian's and Ubuntu's packages, on any host: ohpack verifies the indexes, resolves, downloads
+//! and unpacks, and runs no maintainer script.
 
 mod ar;
 mod archive;
-mod client;
 pub mod deb;
 mod distribution;
 mod download;
 mod host;
 mod indexes;
 mod installed;
-mod keyring;
+#[cfg(test)]
+mod judge;
+mod network;
 pub mod postinst;
 mod python;
 mod readiness;
+mod repository;
 mod shell;
+mod signed;
+mod solve;
 
 use std::cmp::Reverse;
 
@@ -26,24 +30,28 @@ use super::fetcher::Fetcher;
 use super::interpreter::{self, HostCopy, Interpreter};
 use super::kind::{Kind, Purl};
 use super::pinned::{Pinned, Provided, Source, downloaded};
-use super::settings::Settings;
+use super::settings::{AptSettings, Settings};
 use crate::recipe::Recipe;
 use crate::recipe::lock::{Pin, Request};
 use crate::support::error::{Context, Error, Result};
+use crate::support::platform::Arch;
 use crate::support::progress::Task;
+use crate::support::redact::without_credentials;
 use crate::support::store::{Store, StoredBlob};
 use crate::support::tree::{Ecosystem, Package, Tree};
 use archive::{Archive, Choices, Suite};
-use client::Client;
 use deb::Unpacked;
 use host::Host;
-use keyring::Keyring;
+use indexes::Indexes;
+use network::{Client, Patience};
+use repository::Repository;
+use signed::{Keyring, List};
 
 const C_LIBRARY: &str = "libc6";
 
 pub(super) const KIND: Kind = Kind {
     tools,
-    readiness: |settings| readiness::of_suites(&settings.apt, &Host::this()),
+    readiness: |settings| readiness::of_suites(&settings.apt, &Host::of(&settings.apt)),
     ..Kind::new(Ecosystem::Deb, purl)
 };
 
@@ -51,6 +59,7 @@ pub(super) const KIND: Kind = Kind {
 pub(super) struct Apt {
     recipe: Recipe,
     suite: Suite,
+    repositories: Vec<Repository>,
     names: Vec<String>,
 }
 
@@ -59,9 +68,9 @@ pub fn install(fetcher: Fetcher, recipe: &Recipe, pins: &[Pin]) -> Result<Instal
     Pinned { source: Box::new(Apt::of(recipe)), pins: pins.to_vec() }.tree(fetcher)
 }
 
-/// The suite for a new recipe: the default if this host can verify it, and otherwise its own.
+/// The suite for a new recipe: the default if this host names a mirror for it, and otherwise its own.
 pub fn usable_suite(settings: &Settings) -> String {
-    readiness::usable_suite(&settings.apt, &Host::this())
+    readiness::usable_suite(&settings.apt, &Host::of(&settings.apt))
 }
 
 impl Source for Apt {
@@ -72,21 +81,21 @@ impl Source for Apt {
         let mut asked = self.names.clone();
         if !asked.is_empty() {
             asked.extend([format!("suite {name}"), format!("components {}", components.join(" "))]);
+            asked.extend(self.repositories.iter().map(Repository::line));
         }
 
         let mirror = self.recipe.last(|it| it.apt.mirror.as_ref());
         let mirror = mirror.map(|(fragment, text)| fragment.place(text)).unwrap_or_default();
-        Request::new("apt", asked).at(&mirror)
+        let others = self.repositories.iter().flat_map(|it| it.mirrors().unwrap_or_default());
+        let places: Vec<String> = [mirror].into_iter().chain(others).collect();
+        Request::new("apt", asked).at(&without_credentials(&places.join(" ")))
     }
 
-    fn resolve(&self, fetcher: Fetcher, _kept: &[Pin]) -> Result<Vec<Pin>> {
+    fn resolve(&self, fetcher: Fetcher, kept: &[Pin]) -> Result<Vec<Pin>> {
         let task = Task::spinner(format_args!("apt {} {}", self.suite.name, fetcher.arch));
-        let (choices, host) = (self.choices(fetcher)?, Host::this());
-        let client = self.client(fetcher, &choices)?;
-        let keyring = Keyring::read(&self.suite, choices.keyring.as_deref(), &host)?;
-        keyring.check_age(&self.suite, &host)?;
-
-        let pins = indexes::resolve(&client, &keyring, &self.names).map_err(|it| self.blame(it))?;
+        let lists = self.lists(fetcher.store(), &fetcher.settings.apt, fetcher.arch)?;
+        let blame = |name: &str, fault| self.blame(name, fault);
+        let pins = solve::solve(&lists, fetcher.arch, &self.names, kept, blame)?;
         task.finish(format_args!("{} packages resolved", pins.len()));
         Ok(pins)
     }
@@ -104,7 +113,12 @@ impl Source for Apt {
     }
 
     fn download(&self, fetcher: Fetcher, missing: &[&Pin]) -> Result<()> {
-        download::download(&self.client(fetcher, &self.choices(fetcher)?)?, missing)
+        let settings = &fetcher.settings.apt;
+        let (choices, host) = (Choices::of(Some(&self.recipe), settings)?, Host::of(settings));
+        let archive = Archive::new(&self.suite, fetcher.arch, &choices, &host)?;
+        let patience = if archive.mirrors.len() > 1 { Patience::SOME } else { Patience::FULL };
+        let client = Client::new(fetcher.store(), &host, settings, patience);
+        download::download(&client, &archive, &self.repositories, missing)
     }
 
     fn tree(&self, fetcher: Fetcher, pins: &[Pin]) -> Result<Installed> {
@@ -143,37 +157,55 @@ impl Source for Apt {
 impl Apt {
     pub fn of(recipe: &Recipe) -> Self {
         let names = recipe.all(|it| &it.apt.packages).chain(recipe.all(|it| &it.apt.available));
-        Self {
-            recipe: recipe.clone(),
-            suite: Suite::of(recipe, &Host::this()),
-            names: names.cloned().collect(),
-        }
+        let suite = Suite::of(recipe, &Host::default());
+        let repositories = Repository::all_of(recipe, &suite);
+        Self { recipe: recipe.clone(), suite, repositories, names: names.cloned().collect() }
     }
 
-    fn choices(&self, fetcher: Fetcher) -> Result<Choices> {
-        Choices::of(Some(&self.recipe), &fetcher.settings.apt)
-    }
-
-    fn client<'a>(&self, fetcher: Fetcher<'a>, choices: &Choices) -> Result<Client<'a>> {
-        let archive = Archive::new(&self.suite, fetcher.arch, choices, &Host::this())?;
-        Client::new(archive, &fetcher.transports.store)
-    }
-
-    /// Points at the package that apt says it does not know.
-    fn blame(&self, fault: Error) -> Error {
-        let said = fault.to_string();
-        let is_unknown = |name: &String| {
-            said.lines().any(|line| line.ends_with(&format!("locate package {name}")))
-                || said.contains(&format!("Package '{name}' has no"))
+    fn lists(&self, store: &Store, settings: &AptSettings, arch: Arch) -> Result<Vec<List>> {
+        let (choices, host) = (Choices::of(Some(&self.recipe), settings)?, &Host::of(settings));
+        let archive = &Archive::new(&self.suite, arch, &choices, host)?;
+        let pinned: Vec<String> = self.recipe.all(|it| &it.apt.fingerprints).cloned().collect();
+        let keyring = &match &choices.keyring {
+            Some(path) => Keyring::read(path)?,
+            None => Keyring::of(self.suite.distribution, arch, host, &pinned)?,
         };
+
+        let (more_suites, repositories) = (&self.more_suites(), &self.repositories);
+        let allow_expired = self.recipe.value(|it| &it.apt.allow_expired).unwrap_or_default();
+        Indexes {
+            store,
+            host,
+            settings,
+            archive,
+            keyring,
+            more_suites,
+            repositories,
+            allow_expired,
+        }
+        .read()
+    }
+
+    /// Asking for `NAME/trixie-backports` is what brings that suite in.
+    fn more_suites(&self) -> Vec<String> {
+        let named = self.names.iter().filter_map(|name| Some(name.split_once('/')?.1.to_owned()));
+        let is_more = |name: &String| {
+            let is_beside =
+                name.strip_prefix(&self.suite.name).is_some_and(|it| it.starts_with('-'));
+            (is_beside || name == "experimental")
+                && ![self.suite.updates(), self.suite.security()].contains(name)
+                && !self.repositories.iter().any(|it| it.suite == *name || it.name == *name)
+        };
+        archive::distinct(named.filter(is_more))
+    }
+
+    /// Points at the line that asks for `name`.
+    fn blame(&self, name: &str, fault: Error) -> Error {
         for fragment in self.recipe.fragments.iter().rev() {
             let apt = &fragment.document.apt;
             for (key, names) in [("packages", &apt.packages), ("available", &apt.available)] {
-                if let Some(index) = names.iter().position(is_unknown) {
-                    let suite = &self.suite.name;
-                    let help =
-                        format!("check the name, and that {suite} has it for this architecture");
-                    return fragment.blame(format!("apt.{key}.{index}"))(fault.help(help));
+                if let Some(index) = names.iter().position(|it| it == name) {
+                    return fragment.blame(format!("apt.{key}.{index}"))(fault);
                 }
             }
         }

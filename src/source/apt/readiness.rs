@@ -2,15 +2,13 @@
 
 use super::archive::{Archive, Choices, DEFAULT_SUITE, Suite};
 use super::host::Host;
-use super::keyring::Keyring;
+use super::signed::Keyring;
 use crate::source::kind::Readiness;
 use crate::source::settings::AptSettings;
 use crate::support::platform::Arch;
 use crate::support::redact::without_credentials;
 
-const WITHOUT_APT: &str = "build on Debian or Ubuntu, or take a built toolbox with [[from_image]]";
-
-/// The default suite if this host can reach and verify it, and otherwise the host's own.
+/// The default suite if this host names a mirror for it, and otherwise the host's own.
 pub fn usable_suite(settings: &AptSettings, host: &Host) -> String {
     let usable = suites(host).into_iter().find(|name| mirror_for(name, settings, host).is_ok());
     usable.unwrap_or(DEFAULT_SUITE.into())
@@ -18,11 +16,6 @@ pub fn usable_suite(settings: &AptSettings, host: &Host) -> String {
 
 /// Of the default suite, and of the host's own.
 pub fn of_suites(settings: &AptSettings, host: &Host) -> Vec<Readiness> {
-    let apt = Readiness::of_program("apt", "apt-get", WITHOUT_APT);
-    if apt.fix.is_some() {
-        return vec![apt];
-    }
-
     let judge = |suite: String| {
         let (status, fix) = match mirror_for(&suite, settings, host) {
             Ok(mirror) => (without_credentials(&mirror), None),
@@ -47,31 +40,26 @@ fn mirror_for(name: &str, settings: &AptSettings, host: &Host) -> Result<String,
         problem(&fault.to_string(), unset)
     })?;
 
-    let package = suite.distribution.keyring_package();
-    let keyring = Keyring::read(&suite, choices.keyring.as_deref(), host);
-    let keyring = keyring.map_err(|_| match choices.keyring {
-        Some(_) => problem("OHPACK_APT_KEYRING names no keyring", "unset OHPACK_APT_KEYRING"),
-        None => problem("no keyring", &format!("sudo apt-get install {package}")),
-    })?;
-    keyring.check_age(&suite, host).map_err(|_| {
-        let fix = format!("export OHPACK_APT_KEYRING=FILE  # out of {name}'s own {package}");
-        problem(&format!("the keyring lacks {name}'s key"), &fix)
-    })?;
+    // Without a choice, a key that the host lacks comes from the mirror.
+    if choices.keyring.as_deref().is_some_and(|path| Keyring::read(path).is_err()) {
+        return Err(problem("OHPACK_APT_KEYRING names no keyring", "unset OHPACK_APT_KEYRING"));
+    }
 
+    let fix = format!("export OHPACK_APT_MIRROR=https://HOST/{}", suite.distribution.name());
     let archive = Archive::new(&suite, Arch::host(), &choices, host);
-    let archive =
-        archive.map_err(|_| problem("no mirror", "sudo apt-get install python-apt-common"))?;
+    let archive = archive.map_err(|_| problem("no mirror", &fix))?;
     Ok(archive.mirrors[0].clone())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::source::apt::host::Config;
 
-    /// One of `tests/apt-hosts`. These tests need apt, which reads the sources.
-    fn host(name: &str) -> Option<Host> {
-        let root = format!("{}/tests/apt-hosts/{name}", env!("CARGO_MANIFEST_DIR")).into();
-        Readiness::of_program("apt", "apt-get", "").fix.is_none().then_some(Host { root })
+    /// One of `tests/apt-hosts`.
+    fn host(name: &str) -> Host {
+        let root = format!("{}/tests/apt-hosts/{name}", env!("CARGO_MANIFEST_DIR"));
+        Host { config: Config::parse(&format!("Dir \"{root}\";")) }
     }
 
     #[test]
@@ -93,7 +81,7 @@ mod tests {
                 "cdn.example/debian-security",
             ),
         ] {
-            let Some(host) = host(name) else { return };
+            let host = host(name);
             let choices = Choices::of(None, &AptSettings::default()).unwrap();
             let archive = Archive::new(&Suite::named(suite, &host), Arch::host(), &choices, &host);
             let archive = archive.unwrap();
@@ -102,46 +90,32 @@ mod tests {
                 |url: &String| url.split_once("://").unwrap().1.trim_end_matches('/').to_owned();
             assert_eq!(Vec::from_iter(archive.mirrors.iter().map(bare)).join(" "), main, "{name}");
             assert_eq!(bare(&archive.security_mirrors()[0]), security, "{name}");
-            assert!(!archive.places().concat().contains("esm."), "{name}");
+            assert!(!archive.security_mirrors().concat().contains("esm."), "{name}");
         }
     }
 
     #[test]
-    fn a_new_recipe_gets_a_suite_that_the_host_can_verify() {
+    fn a_new_recipe_gets_a_suite_that_the_host_has_a_mirror_for() {
         for (name, suite) in [
-            ("ubuntu-22.04", "jammy"),
+            ("ubuntu-22.04", "trixie"),
             ("mint-21", "jammy"),
             ("ubuntu-pro", "trixie"),
             ("lmde-6", "trixie"),
         ] {
-            let Some(host) = host(name) else { return };
+            let host = host(name);
             assert_eq!(usable_suite(&AptSettings::default(), &host), suite, "{name}");
         }
     }
 
     #[test]
-    fn a_keyring_from_before_the_suite_is_named_with_both_fixes() {
-        let Some(host) = host("ubuntu-22.04") else { return };
-        let check = |name| {
-            let suite = Suite::named(name, &host);
-            Keyring::read(&suite, None, &host).unwrap().check_age(&suite, &host)
-        };
-        let said = check("trixie").unwrap_err().describe();
-        for phrase in ["too old to verify trixie", "OHPACK_APT_KEYRING", "--set apt.suite=jammy"] {
-            assert!(said.contains(phrase), "{said}");
-        }
-        assert!(check("bookworm").is_err() && check("bullseye").is_ok());
-    }
-
-    #[test]
     fn each_suite_is_judged_with_the_command_that_fixes_it() {
-        let Some(host) = host("mint-21") else { return };
+        let host = host("mint-21");
         let judged = of_suites(&AptSettings::default(), &host);
         let judged = judged.iter().map(|it| (&*it.name, &*it.status, it.fix.as_deref()));
         assert_eq!(
             Vec::from_iter(judged),
             [
-                ("apt trixie", "no keyring", Some("sudo apt-get install debian-archive-keyring")),
+                ("apt trixie", "no mirror", Some("export OHPACK_APT_MIRROR=https://HOST/debian")),
                 ("apt jammy", "http://archive.example/ubuntu/", None),
             ]
         );

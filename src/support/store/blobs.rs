@@ -24,13 +24,13 @@ pub(super) static BOOT: LazyLock<String> = LazyLock::new(|| {
 });
 
 #[derive(PartialEq, Serialize, Deserialize)]
-pub(super) struct Seal {
+struct Seal {
     stamp: Stamp,
     boot: String,
 }
 
 impl Seal {
-    pub(super) fn of(file: &File) -> io::Result<Self> {
+    fn of(file: &File) -> io::Result<Self> {
         Ok(Self { stamp: Stamp::of(&file.metadata()?), boot: BOOT.clone() })
     }
 }

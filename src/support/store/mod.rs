@@ -5,7 +5,6 @@
 
 mod blobs;
 mod records;
-mod sealed;
 mod stamp;
 pub mod upkeep;
 

@@ -94,7 +94,7 @@ fn a_package_that_differs_from_its_hash_is_refused() {
     require_mirror!();
     let project = Project::with_mirror(GREETING);
     project.sh("sed -i 's/\\x001.0$/\\x006.6/' mirror/pool/trixie/greeting_1.0_all.deb").ok();
-    project.refuses("", &["greeting 1.0", "Hash Sum mismatch"]);
+    project.refuses("", &["greeting 1.0", "has the hash"]);
 }
 
 #[test]
@@ -107,11 +107,57 @@ fn unknown_packages_suites_and_mirrors_are_named() {
     project.refuses("--set apt.packages.0=greeting=9", &["'9'", "greeting"]);
     project.refuses("--set apt.suite=nonesuch", &["nonesuch", "`suite`"]);
     project.refuses("--set apt.mirror=nowhere", &["nowhere", "neither a URL nor a directory"]);
-    project.sh("PATH=/nowhere $OHPACK build").fails_with(&["apt-get", "from_image"]);
 }
 
 #[test]
-fn the_hosts_apt_state_is_left_alone() {
+fn a_conflict_is_explained() {
+    require_mirror!();
+    let project = Project::with_mirror("apt.packages = ['app', 'greeting']");
+    project.publish("package app 1 'Depends: helper'; package helper 1 'Breaks: greeting (<< 2)'");
+    project.refuses("", &["app 1 needs helper", "helper 1 conflicts with greeting (<< 2)"]);
+}
+
+#[test]
+fn backports_are_read_and_taken_only_when_a_package_names_them() {
+    require_mirror!();
+    let project = Project::with_mirror("apt.packages = ['greeting', 'app/trixie-backports']");
+    project.publish(
+        r"SUITE=trixie-backports greeting 2.0; SUITE=trixie-backports package app 2
+          mkdir -p mirror/dists/trixie-backports
+          printf 'NotAutomatic: yes\nButAutomaticUpgrades: yes\n' >mirror/dists/trixie-backports/fields",
+    );
+    project.build("");
+    assert_eq!(project.cat(VERSION), "1.0\n");
+    project.build("--set apt.packages.0=greeting/trixie-backports");
+    assert_eq!(project.cat(VERSION), "2.0\n");
+}
+
+#[test]
+fn locking_again_keeps_a_pin_beside_which_there_is_a_newer_version() {
+    require_mirror!();
+    let project = Project::with_mirror(GREETING);
+    project.ohpack("lock").ok();
+    project.publish("SUITE=trixie-security greeting 1.2; package app 1");
+
+    project.recipe("apt.packages = ['greeting', 'app']");
+    project.ohpack("lock").ok();
+    assert_holds(&project.read("ohpack.lock"), r#"name = "greeting", version = "1.0""#);
+    project.ohpack("lock --update").ok();
+    assert_holds(&project.read("ohpack.lock"), r#"name = "greeting", version = "1.2""#);
+}
+
+#[test]
+fn a_locked_build_needs_no_index_and_no_keyring() {
+    require_mirror!();
+    let project = Project::with_mirror(GREETING);
+    project.ohpack("lock").ok();
+    project.sh("rm -r cache keyring.gpg mirror/dists").ok();
+    project.build("--locked");
+    assert_eq!(project.cat(VERSION), "1.0\n");
+}
+
+#[test]
+fn no_program_is_run_and_the_hosts_apt_state_is_left_alone() {
     require_mirror!();
     require!("strace");
     let project = Project::with_mirror(GREETING);
@@ -126,7 +172,8 @@ fn the_hosts_apt_state_is_left_alone() {
         .filter(writes)
         .partition(|call| call.contains("\"/var/") || call.contains("\"/etc/"));
     assert_eq!(on_host, [""; 0]);
-    assert!(ours.iter().any(|call| call.contains("InRelease")));
+    assert!(ours.iter().any(|call| call.contains("apt-indexes")));
+    assert_eq!(calls.matches("execve(").count(), 1);
 }
 
 #[test]
@@ -145,18 +192,22 @@ fn a_mirrors_password_is_used_and_kept_nowhere() {
 }
 
 #[test]
-fn the_log_shows_programs_downloads_and_cache_hits_without_the_password() {
+fn the_log_shows_requests_downloads_and_cache_hits_without_the_password() {
     require_mirror!();
     let project = Project::with_mirror("");
     let recipe = format!("{GREETING}apt.mirror = '{}'", serve(project.path("mirror")));
     project.recipe(&recipe);
     let first = project.ohpack("build -v");
-    first.exits(0).says(&["apt-get", "the cache has 0 of", "downloading greeting 1.0"]);
+    first.exits(0).says(&[
+        "trixie/InRelease: 200",
+        "the cache has 0 of",
+        "downloading greeting 1.0",
+    ]);
     assert!(!first.stderr.contains(SECRET));
 
     project.ohpack("lock").ok();
     project.recipe(&format!("{recipe}\nname = 'another'"));
     let second = project.ohpack("build -v");
     second.exits(0).says(&["pins from ohpack.lock", "apt: the cache has"]);
-    assert!(!second.stderr.contains("downloading") && !second.stderr.contains("apt-get"));
+    assert!(!second.stderr.contains("downloading") && !second.stderr.contains("InRelease"));
 }

@@ -60,8 +60,10 @@ publish() (
     done
 )
 
+# A suite's file `fields` holds more lines for its Release.
 release() (
     cd "$1" || exit
+    [[ ! -e fields ]] || cat fields
     printf '%s\n' "Suite: ${1#*/}" "Date: $(date -Ru)" 'Architectures: amd64 arm64' 'Components: main' 'SHA256:'
     for index in main/*/Packages; do
         echo " $(sha256sum "$index" | cut -c 1-64) $(stat -c %s "$index") $index"

@@ -1,6 +1,8 @@
 //! From a recipe to an image that runs.
 
 mod apt;
+mod apt_host;
+mod apt_trust;
 mod cache;
 mod config;
 mod delivery;

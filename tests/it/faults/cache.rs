@@ -97,10 +97,8 @@ fn a_damaged_package_is_unpacked_again_even_offline() {
     assert_eq!(fs::read_to_string(pack).unwrap(), text);
 }
 
-/// Over HTTP apt keeps its lists, and fetches none that the mirror calls unchanged.
 fn serve(mirror: PathBuf) -> Gateway {
     Gateway::start(move |request| match fs::read(mirror.join(&request.target[1..])) {
-        Ok(_) if request.header("if-modified-since").is_some() => Response::new(304),
         Ok(body) => Response { body, ..Response::new(200) },
         Err(_) => Response::new(404),
     })
@@ -122,11 +120,26 @@ fn each_kind_of_damaged_entry_is_noticed_and_made_again() {
         assert!(damaged.into_iter().any(is_replaced), "{} was not read", kind.display());
     };
 
-    for name in ["seals", "toolboxes", "layers", "packs", "debs"] {
+    for name in ["seals", "toolboxes", "layers", "packs", "debs", "apt-indexes"] {
         let kind = records(&project, name);
         assert_repaired(&kind, damage(&kind, |bytes| change_a_digit(bytes)));
     }
-    for kind in ["cache/v1/blobs", "cache/v1/state"].map(|area| project.path(area)) {
-        assert_repaired(&kind, damage(&kind, |bytes| bytes.truncate(bytes.len() / 2)));
-    }
+    let blobs = project.path("cache/v1/blobs");
+    assert_repaired(&blobs, damage(&blobs, |bytes| bytes.truncate(bytes.len() / 2)));
+}
+
+#[test]
+fn a_damaged_index_is_fetched_again() {
+    require_mirror!();
+    let project = Project::with_mirror("apt.packages = ['greeting']");
+    project.ohpack("lock").ok();
+    let lock = project.read("ohpack.lock");
+
+    let damaged = damage(&project.path("cache/v1/blobs"), |bytes| {
+        let at = memchr::memmem::find(bytes, b" 1.0\n").expect("greeting's version");
+        bytes[at + 1] = b'6';
+    });
+    assert_eq!(damaged.len(), 1);
+    project.ohpack("lock --update").exits(0).says(&["was corrupt"]);
+    assert_eq!(project.read("ohpack.lock"), lock);
 }

@@ -27,6 +27,7 @@ use std::sync::{Arc, Mutex};
 pub use challenge::Challenge;
 pub use credentials::{Keyring, server_name};
 use host::Host;
+pub use network::{bypasses_proxy, read_certificates};
 pub use options::RegistryOptions;
 use push::BlobLocations;
 pub use site::{Site, Validators};

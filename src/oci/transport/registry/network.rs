@@ -202,7 +202,7 @@ impl Network {
     }
 }
 
-fn read_certificates(path: &Path) -> Result<Vec<Certificate<'static>>> {
+pub fn read_certificates(path: &Path) -> Result<Vec<Certificate<'static>>> {
     let certificate = |item| match item {
         Ok(PemItem::Certificate(certificate)) => Some(certificate),
         _ => None,
@@ -227,7 +227,7 @@ fn is_loopback(url: &Url) -> bool {
 }
 
 /// Loopback, a name and its subdomains, `HOST:PORT`, and patterns such as `*.test` and `10.*`.
-fn bypasses_proxy(url: &Url, no_proxy: &str) -> bool {
+pub fn bypasses_proxy(url: &Url, no_proxy: &str) -> bool {
     let name = url.host_str().unwrap_or_default();
     let port = url.port_or_known_default().unwrap_or_default();
     let spellings = [format!(".{name}"), format!(".{name}:{port}")];

@@ -1,28 +1,26 @@
 //! What the host's own configuration says about mirrors, keys and proxies. Nothing of it is changed.
 
+mod config;
+mod logins;
+mod sources;
+
 use std::path::PathBuf;
-use std::process::Command;
+
+pub use config::Config;
+pub use logins::Login;
 
 use super::distribution::Distribution;
+use crate::source::settings::AptSettings;
 use crate::support::platform::Arch;
-use crate::support::program;
-
-/// How the host reaches a mirror. What it fetches, and its hooks, are not carried over.
-const NETWORK_SETTINGS: [&str; 6] = [
-    "Acquire::http::",
-    "Acquire::https::",
-    "Acquire::Check-",
-    "Acquire::Force",
-    "Acquire::Max-",
-    "Acquire::Min-",
-];
+use sources::Listed;
 
 /// What Debian's sources may say in place of a codename.
 const DEBIAN_ALIASES: [&str; 4] = ["stable", "testing", "unstable", "sid"];
 
+/// By default, this one without its `apt.conf`.
+#[derive(Default)]
 pub struct Host {
-    /// Where its `etc` and `usr` are.
-    pub root: PathBuf,
+    pub config: Config,
 }
 
 /// URLs that end in a slash, in the order in which to try them.
@@ -32,15 +30,13 @@ pub struct Mirrors {
     pub security: Vec<String>,
 }
 
-/// One suite at one address, in the host's sources.
-struct Listed {
-    url: String,
-    suite: String,
-}
-
 impl Host {
-    pub fn this() -> Self {
-        Self { root: "/".into() }
+    pub fn of(settings: &AptSettings) -> Self {
+        Self { config: Config::read(settings.config.as_deref()) }
+    }
+
+    pub fn logins(&self) -> Vec<Login> {
+        logins::all(&self.config)
     }
 
     /// The release whose packages it runs. Mint and its like have a codename of their own, and
@@ -71,7 +67,8 @@ impl Host {
     }
 
     pub fn keyring(&self, distribution: Distribution) -> PathBuf {
-        self.root.join(format!("usr/share/keyrings/{}.gpg", distribution.keyring_package()))
+        let name = distribution.name();
+        self.config.root().join(format!("usr/share/keyrings/{name}-archive-keyring.gpg"))
     }
 
     pub fn knows_ubuntu_suite(&self, name: &str) -> bool {
@@ -103,23 +100,16 @@ impl Host {
         Mirrors { main, security }
     }
 
-    /// apt reads them, in either format, and leaves out those that are turned off.
     fn sources(&self, distribution: Distribution, arch: Arch) -> Vec<Listed> {
-        let mut command = Command::new("apt-get");
-        command.arg("-o").arg(format!("Dir::Etc={}", self.root.join("etc/apt").display()));
-        command.args(["indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)"]);
-        command.args(["Identifier: Packages", "Component: main"]);
         // Ubuntu keeps arm64 in another archive than amd64.
-        command
-            .args((distribution == Distribution::Ubuntu).then(|| format!("Architecture: {arch}")));
-
-        let listed = program::output(&mut command, "").unwrap_or_else(|fault| {
-            tracing::debug!("the host's apt sources cannot be read: {fault}");
-            String::new()
-        });
-        let pairs = listed.lines().filter_map(|line| line.rsplit_once(' '));
-        let usable = pairs.filter(|(url, _)| !url.starts_with("cdrom:") && !is_ubuntu_pro(url));
-        usable.map(|(url, suite)| Listed { url: url.into(), suite: suite.into() }).collect()
+        let has_arch = |it: &Listed| match &it.arches[..] {
+            _ if distribution == Distribution::Debian => true,
+            [] => arch == Arch::host(),
+            arches => arches.iter().any(|it| it == arch.name()),
+        };
+        let is_usable = |it: &Listed| !it.url.starts_with("cdrom:") && !is_ubuntu_pro(&it.url);
+        let usable = sources::all(&self.config).into_iter().filter(is_usable).filter(has_arch);
+        usable.map(|it| Listed { url: with_slash(&it.url), ..it }).collect()
     }
 
     /// Cloud images name a file that lists mirrors.
@@ -150,15 +140,8 @@ impl Host {
 
     /// Empty for a file that is not there.
     fn read(&self, path: &str) -> String {
-        std::fs::read_to_string(self.root.join(path)).unwrap_or_default()
+        config::read(&self.config.root().join(path))
     }
-}
-
-/// Lines of `apt.conf`.
-pub fn network_settings() -> Vec<String> {
-    let dump = program::output(Command::new("apt-config").arg("dump"), "").unwrap_or_default();
-    let wanted = |line: &&str| NETWORK_SETTINGS.iter().any(|start| line.starts_with(start));
-    dump.lines().filter(wanted).map(str::to_owned).collect()
 }
 
 /// Its archives need a login that only root can read, and some reuse the release's suite names.
