@@ -23,6 +23,7 @@ use crate::build::toolbox::Toolbox;
 use crate::oci::image::{Artifact, Image};
 use crate::oci::layer::LayerWriter;
 use crate::oci::transport::{ImageRef, Transports};
+use crate::recipe::lock::moves::{self, Move};
 use crate::recipe::lock::{Lock, Pins, Policy};
 use crate::recipe::{Recipe, WrittenRecipe};
 use crate::source::{self, Fetcher, Settings};
@@ -54,9 +55,15 @@ pub struct BuiltPlatform {
     pub notes: Vec<String>,
 }
 
+pub struct Locked {
+    pub path: PathBuf,
+    pub lock: Lock,
+    pub moves: Vec<Move>,
+}
+
 impl Builder {
     pub fn toolbox(&self, recipe: &WrittenRecipe, arch: Arch) -> Result<Toolbox> {
-        self.toolbox_with(&recipe.resolve(arch)?, self.fetcher(&self.pins(recipe)?, arch))
+        self.toolbox_with(&recipe.resolve(arch)?, self.fetcher(&self.pins(recipe, &[arch])?, arch))
     }
 
     /// `base` stands in for the recipe's. With no architectures, it is the host's.
@@ -66,9 +73,10 @@ impl Builder {
         base: Option<&ImageRef>,
         arches: &[Arch],
     ) -> Result<Built> {
-        let pins = self.pins(recipe)?;
+        let arches = distinct(arches);
+        let pins = self.pins(recipe, &arches)?;
         let (mut images, mut platforms) = (Vec::new(), Vec::new());
-        for arch in distinct(arches) {
+        for arch in arches {
             let (recipe, fetcher) = (&recipe.resolve(arch)?, self.fetcher(&pins, arch));
             let base = match base {
                 Some(base) => self.transports.image(base, Some(&arch.platform()))?,
@@ -90,19 +98,35 @@ impl Builder {
     }
 
     /// Pins all that a build would resolve, for `arches` and for those that the lock has already.
-    pub fn write_lock(&self, recipe: &WrittenRecipe, arches: &[Arch]) -> Result<(PathBuf, Lock)> {
+    /// The `updated` packages do not keep their pins.
+    pub fn write_lock(
+        &self,
+        recipe: &WrittenRecipe,
+        arches: &[Arch],
+        updated: &[String],
+    ) -> Result<Locked> {
         let path =
             recipe.lock_file.clone().ok_or_else(|| error!(Usage, "this recipe has no file"))?;
-        let pins = self.pins(recipe)?;
-        let earlier = Lock::read(&path).unwrap_or_default().platform.into_keys();
+        let pins = self.pins(recipe, arches)?.updating(updated)?;
+        let earlier = Lock::read(&path).unwrap_or_default();
 
-        for arch in distinct(&earlier.chain(arches.iter().copied()).collect::<Vec<_>>()) {
+        let all: Vec<Arch> = earlier.platform.keys().chain(arches).copied().collect();
+        for arch in distinct(&all) {
             let (recipe, fetcher) = (&recipe.resolve(arch)?, self.fetcher(&pins, arch));
             open_base(recipe, fetcher)?;
             Plan::resolve(recipe, fetcher)?;
         }
         let lock = pins.used();
-        staging::write(&path, lock.to_toml()).map(|()| (path, lock))
+        staging::write(&path, lock.to_toml())?;
+        Ok(Locked { path, moves: moves::between(&earlier, &lock), lock })
+    }
+
+    /// Fails now if the lock must have these platforms, and does not.
+    pub fn check_lock(&self, recipe: &WrittenRecipe, arches: &[Arch]) -> Result<()> {
+        match self.policy {
+            Policy::Require => self.pins(recipe, arches).map(drop),
+            _ => Ok(()),
+        }
     }
 
     fn toolbox_with(&self, recipe: &Recipe, fetcher: Fetcher) -> Result<Toolbox> {
@@ -111,8 +135,10 @@ impl Builder {
         reuse::toolbox(&plan, fetcher, &self.writer)
     }
 
-    fn pins(&self, recipe: &WrittenRecipe) -> Result<Pins> {
-        Pins::open(recipe.lock_file.clone(), self.policy, self.offline, &self.transports.store)
+    fn pins(&self, recipe: &WrittenRecipe, arches: &[Arch]) -> Result<Pins> {
+        let store = &self.transports.store;
+        let pins = Pins::open(recipe.lock_file.clone(), self.policy, self.offline, store)?;
+        pins.check_platforms(arches).map(|()| pins)
     }
 
     fn fetcher<'a>(&'a self, pins: &'a Pins, arch: Arch) -> Fetcher<'a> {

@@ -89,6 +89,7 @@ impl Args {
                 &builder.transports,
             );
         };
+        builder.check_lock(&recipe, &self.platform)?;
         Ok(Toolboxes::made_by(move |arch| builder.toolbox(&recipe, arch), &self.platform))
     }
 

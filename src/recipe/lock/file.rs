@@ -83,8 +83,8 @@ impl Lock {
         self.platform.keys().map(|arch| arch.platform().to_string()).collect()
     }
 
-    pub fn pins(&self) -> usize {
-        self.platform.values().flat_map(BTreeMap::values).map(|section| section.pins.len()).sum()
+    pub fn pins(&self) -> impl Iterator<Item = &Pin> {
+        self.platform.values().flat_map(BTreeMap::values).flat_map(|section| &section.pins)
     }
 
     pub fn to_toml(&self) -> String {

@@ -1,8 +1,10 @@
 //! What a recipe resolved to: from its lock where that still answers, and otherwise afresh.
 
 mod file;
+pub mod moves;
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -68,6 +70,8 @@ pub struct Pins {
     lock: Option<Lock>,
     policy: Policy,
     offline: bool,
+    /// Packages that are to move, as [`loosely`] spells them.
+    updated: BTreeSet<String>,
     used: Mutex<Lock>,
 }
 
@@ -80,13 +84,41 @@ impl Pins {
     ) -> Result<Self> {
         let present = path.as_deref().filter(|path| path.exists() && policy != Policy::Ignore);
         let lock = present.map(Lock::read).transpose()?;
-        let pins =
-            Self { store: store.clone(), path, lock, policy, offline, used: Mutex::default() };
+        let (updated, used) = Default::default();
+        let pins = Self { store: store.clone(), path, lock, policy, offline, updated, used };
         if policy == Policy::Require && pins.lock.is_none() {
             return Err(error!(Drift, "--locked needs {}, which is missing", pins.name())
                 .help("write it with `ohpack lock`"));
         }
         Ok(pins)
+    }
+
+    /// Lets go of the pins of these packages, in every table that has them.
+    pub fn updating(self, names: &[String]) -> Result<Self> {
+        let pinned: BTreeSet<&str> =
+            self.lock.iter().flat_map(Lock::pins).map(|pin| pin.name.as_str()).collect();
+        let is_pinned = |name: &&String| pinned.iter().any(|it| loosely(it) == loosely(name));
+        if let Some(name) = names.iter().find(|name| !is_pinned(name)) {
+            let help = match text::nearest(name, pinned) {
+                Some(nearest) => format!("did you mean `{nearest}`?"),
+                None => "add it to the recipe, and run `ohpack lock`".into(),
+            };
+            return Err(error!(Usage, "{} pins no package `{name}`", self.name()).help(help));
+        }
+        Ok(Self { updated: names.iter().map(|name| loosely(name)).collect(), ..self })
+    }
+
+    /// Reports a lock that is for other platforms than these.
+    pub fn check_platforms(&self, arches: &[Arch]) -> Result<()> {
+        let Some(lock) = self.lock.as_ref().filter(|it| !it.platform.is_empty()) else {
+            return Ok(());
+        };
+        let lacking = arches.iter().filter(|arch| !lock.platform.contains_key(arch));
+        let lacking = lacking.map(|arch| arch.platform().to_string()).collect::<Vec<_>>().join(",");
+        if lacking.is_empty() {
+            return Ok(());
+        }
+        self.drifted_until(format_args!("it has no pins for {lacking}"), &["--platform", &lacking])
     }
 
     /// The pins for a request. `resolve` runs only if nothing else answers.
@@ -101,19 +133,25 @@ impl Pins {
             let pins = resolve(&[])?;
             self.check_unchanged(arch, &table, &asked, &pins)?;
             pins
-        } else if let Some(pins) = self.locked(arch, &table, &asked)? {
+        } else if let Some(pins) = self.locked(arch, &table, &asked)?
+            && pins.iter().all(|pin| self.stays(pin))
+        {
             tracing::debug!("{table} for {arch}: {} pins from {}", pins.len(), self.name());
             pins
         } else {
             let key = Digest::of_json(&(place, arch, &table, &asked));
-            self.afresh(&key, &table, || resolve(self.earlier(arch, &table)))?
+            self.afresh(&key, &table, || resolve(&self.kept(arch, &table)))?
         };
         Ok(self.remember(arch, &table, Section { asked, pins }))
     }
 
-    fn earlier(&self, arch: Arch, table: &str) -> &[Pin] {
+    fn stays(&self, pin: &Pin) -> bool {
+        !self.updated.contains(&loosely(&pin.name))
+    }
+
+    fn kept(&self, arch: Arch, table: &str) -> Vec<Pin> {
         let section = self.lock.as_ref().and_then(|lock| lock.platform.get(&arch)?.get(table));
-        section.map_or(&[], |section| &section.pins)
+        section.iter().flat_map(|it| &it.pins).filter(|pin| self.stays(pin)).cloned().collect()
     }
 
     /// Whether the table's earlier pins were an answer to this line, among others.
@@ -152,12 +190,21 @@ impl Pins {
         pins
     }
 
+    fn drifted(&self, what: impl Display) -> Result<()> {
+        self.drifted_until(what, &[])
+    }
+
     /// Reports that something differs from the lock: an error with `--locked`, or else a warning.
-    fn drifted(&self, what: impl std::fmt::Display) -> Result<()> {
+    /// `flags` are what `ohpack lock` needs to fix it.
+    fn drifted_until(&self, what: impl Display, flags: &[&str]) -> Result<()> {
         let drift: Error = error!(Drift, "{} is out of date: {what}", self.name());
+        let recipe = self.path.iter().map(|it| it.with_extension("toml").display().to_string());
+        let recipe = recipe.map(|it| shlex::try_quote(&it).unwrap_or_default().into_owned());
+        let words: Vec<String> = recipe.chain(flags.iter().map(|&it| it.into())).collect();
+        let fix = format!("`ohpack lock {}` brings it up to date", words.join(" "));
         match self.policy {
-            Policy::Require => return Err(drift.help("`ohpack lock` brings it up to date")),
-            Policy::Prefer => progress::warn(format_args!("{drift}; `ohpack lock` updates it")),
+            Policy::Require => return Err(drift.help(fix)),
+            Policy::Prefer => progress::warn(format_args!("{drift}; {fix}")),
             Policy::Extend | Policy::Ignore => {}
         }
         Ok(())
@@ -183,8 +230,9 @@ impl Pins {
         let drift = match lock.platform.get(&arch).map(|sections| sections.get(table)) {
             Some(Some(section)) if section.asked == asked => return Ok(Some(section.pins.clone())),
             Some(Some(section)) => format!("in {table}, {}", difference(&section.asked, asked)),
-            Some(None) => format!("it lacks {table}: {}", text::list(asked)),
-            None => format!("it has no pins for linux/{arch}; add them with --platform"),
+            // `check_platforms` has said so, once for all tables.
+            None if !lock.platform.is_empty() => return Ok(None),
+            Some(None) | None => format!("it lacks {table}: {}", text::list(asked)),
         };
         self.drifted(drift).map(|()| None)
     }
@@ -212,6 +260,11 @@ impl Pins {
     fn name(&self) -> String {
         self.path.as_ref().map_or("a lock".into(), |path| path.display().to_string())
     }
+}
+
+/// Python spells one name in any letter case, and with any of these between its words.
+fn loosely(name: &str) -> String {
+    name.to_lowercase().replace(['_', '.'], "-")
 }
 
 fn difference(locked: &[String], asked: &[String]) -> String {

@@ -51,6 +51,57 @@ fn a_lock_holds_until_it_is_updated_and_then_one_line_changes() {
 }
 
 #[test]
+fn locking_again_keeps_the_pins_that_fit_and_says_what_moved() {
+    require_mirror!();
+    let project = Project::with_mirror(GREETING);
+    project.publish("package first 1; package second 1");
+    project.recipe("apt.packages = ['greeting', 'first']");
+    project.ohpack("lock --platform linux/amd64,linux/arm64").ok();
+    project.publish("greeting 2.0; package first 2");
+    let moved = |flags: &str| {
+        let said = project.ohpack(&format!("lock {flags}")).ok();
+        said.lines().take_while(|it| !it.starts_with("wrote")).collect::<Vec<_>>().join("\n")
+    };
+
+    project.recipe("apt.packages = ['greeting', 'first', 'second']");
+    assert_eq!(moved(""), "apt: added second 1");
+    assert_eq!(moved("--update-package Greeting"), "apt: greeting 1.0 -> 2.0");
+    assert_eq!(moved("--update-package greeting"), "nothing moved: no newer version fits");
+    project.recipe("apt.packages = ['greeting', 'first']");
+    assert_eq!(moved(""), "apt: removed second 1");
+
+    let platforms = ["linux/amd64", "linux/arm64"];
+    assert_eq!(
+        project.ohpack("lock --update --json").json()["moved"],
+        json!([{"table": "apt", "name": "first", "from": "1", "to": "2", "platforms": platforms}])
+    );
+    let lock = project.read("ohpack.lock");
+    project.ohpack("lock --update-package greting").exits(2).says(&["did you mean `greeting`"]);
+    assert_eq!(project.read("ohpack.lock"), lock);
+}
+
+#[test]
+fn a_lock_that_lacks_a_platform_fails_before_anything_is_built() {
+    require_mirror!();
+    let project = Project::with_mirror(GREETING);
+    project.ohpack("lock --platform linux/amd64").ok();
+    // Without the mirror, a build of amd64 that had begun would fail in another way.
+    project.sh("mv mirror away; echo scratch >bases.txt").ok();
+
+    let (both, fix) =
+        ("--platform linux/amd64,linux/arm64", "lock ohpack.toml --platform linux/arm64");
+    project.refuses(&format!("--locked {both}"), &["no pins for linux/arm64", fix]);
+    let overlay =
+        format!("overlay ohpack.toml --locked {both} --bases bases.txt --to oci:{{name}}");
+    project.ohpack(&overlay).fails_with(&[fix]);
+
+    project.sh("mv away mirror").ok();
+    project.ohpack(fix).ok();
+    project.ohpack(&format!("lock {both} --offline")).ok();
+    assert!(project.read("ohpack.lock").contains("[platform.arm64.apt]"));
+}
+
+#[test]
 fn locked_says_what_drifted() {
     require_mirror!();
     let project = Project::with_mirror(GREETING);
