@@ -1,6 +1,7 @@
 export PATH := $(PATH):$(CURDIR)/target/tools/bin
 
 OHPACK := target/release/ohpack
+HOST_ARCH := $(if $(filter arm64 aarch64,$(shell uname -m)),arm64,amd64)
 BENCHES ?= $(filter-out benches/lib.sh,$(wildcard benches/*.sh))
 FAULT_ROUNDS ?= 260
 FAULT_SEED ?= $(shell date +%s)
@@ -11,7 +12,7 @@ E2E_SKIP ?= $(if $(E2E_SKIP_FILE),$(shell grep '^[a-z]' $(E2E_SKIP_FILE)))
 SUDO_RUNNER = --config "target.'cfg(unix)'.runner = 'tests/hosts/as-root.sh'"
 CARGO_TEST = cargo test --locked $(if $(AS_ROOT),$(SUDO_RUNNER))
 
-.PHONY: demo lint test e2e cgroup2 packages faults fuzz bench install release dist github-release
+.PHONY: demo lint test e2e cgroup2 packages faults fuzz bench install release wheel test-wheel dist github-release
 
 demo: setup-demo release
 	$(OHPACK) build recipes/toolbox.toml -o oci:out/toolbox
@@ -23,7 +24,7 @@ lint: setup-lint
 test: setup-test
 	$(CARGO_TEST)
 
-e2e: setup-e2e
+e2e: setup-e2e test-wheel
 	$(CARGO_TEST) --lib --test it -- --ignored $(addprefix --skip ,$(E2E_SKIP))
 
 cgroup2: setup-cgroup2
@@ -38,7 +39,7 @@ fuzz: setup-fuzz
 packages: setup-e2e release
 	tests/packages/all.sh
 
-bench: setup-bench
+bench: setup-bench wheel
 	cargo build --locked --release --bin ohpack --example floor
 	@status=0; for bench in $(BENCHES); do bash $$bench || status=1; done; exit $$status
 
@@ -48,7 +49,14 @@ install:
 release:
 	cargo build --locked --release
 
-dist: static
+wheel: setup-wheel
+	scripts/wheel.sh $(HOST_ARCH) release out/wheel
+
+test-wheel: setup-wheel
+	rm -rf target/test-wheel
+	scripts/wheel.sh $(HOST_ARCH) dev target/test-wheel
+
+dist: setup-publish
 	scripts/dist.sh
 
 github-release:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what a make target needs and is missing: setup.sh demo|lint|test|e2e|cgroup2|fuzz|bench|publish.
+# Installs what a make target needs and is missing: setup.sh demo|lint|test|e2e|cgroup2|fuzz|bench|wheel|publish.
 # Debian's packages go on the system; conda-forge's programs go in target/tools. Nothing is removed.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -25,6 +25,7 @@ has() {
 case $target in
 demo) has runc || has crun || has docker || has podman || debian+=(runc) ;;
 fuzz) debian+=('libclang-rt-dev:/usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-*') ;;
+wheel) conda+=(uv) ;;
 lint)
     debian+=(shellcheck)
     conda+=(actionlint mypy ruff)

@@ -31,3 +31,19 @@ jobs:
       - run: make test
       # A runner is not root, so the step above skipped the tests that need it.
       - run: make test e2e AS_ROOT=1 E2E_SKIP_FILE=.ci/too-slow
+
+  action:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: echo alpine:3 >bases.txt
+      - uses: ./
+        with:
+          command: overlay
+          recipe: recipes/toolbox.toml
+          bases: bases.txt
+          to: oci:out:{name}
+          args: --platform linux/amd64 --check

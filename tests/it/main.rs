@@ -9,6 +9,7 @@ mod faults;
 mod harness;
 mod harnesses;
 mod inspection;
+mod install;
 mod messages;
 mod packages;
 mod released;
