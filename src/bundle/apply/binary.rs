@@ -32,6 +32,10 @@ pub fn in_place(reference: &Reference, to: &To, edits: &mut Edits) {
             edits.overwrites.extend(patches(reference, text));
             edits.links.extend_from_slice(links);
         }
+        (_, To::Variable(name)) => {
+            edits.record("variable", old.escape_ascii(), name);
+            edits.overwrites.extend(patches(reference, name.as_bytes()));
+        }
         (_, To::Command(_)) => {
             let path = reference.path();
             edits.record("command", old.escape_ascii(), path.name().escape_ascii());

@@ -84,7 +84,7 @@ fn moved<'m>(
     for (reference, to) in moves {
         match (&reference.site, to) {
             (Site::Shebang(line), to) => first_line = Some((line, to)),
-            (Site::Text { .. }, To::Path { length, place }) => {
+            (Site::Text { .. } | Site::Ldd, To::Path { length, place }) => {
                 let old = &reference.text[..*length];
                 edits.record("written path", old.escape_ascii(), place);
                 edits.splices.push(Patch::new(reference.offset, old, place.in_image().as_bytes()));

@@ -40,6 +40,8 @@ pub enum To {
     },
     /// The private loader's own paths and variables.
     PrivateLoader,
+    /// The name by which the private loader knows a variable.
+    Variable(&'static str),
     /// A `#!` line is filled up with spaces to its old length.
     PaddedLine(PrefixPath),
     /// The script stays as it is, in another directory, and a launcher takes its place.
@@ -132,6 +134,7 @@ impl Display for To {
             Self::NewString(it) => write!(formatter, "a new string {}", it.new),
             Self::RunPath { text, .. } => write!(formatter, "`{text}`"),
             Self::PrivateLoader => write!(formatter, "the prefix alone"),
+            Self::Variable(name) => write!(formatter, "{name}"),
             Self::PaddedLine(interpreter) => write!(formatter, "{interpreter}, padded"),
             Self::Launcher { interpreter, .. } => write!(formatter, "a launcher for {interpreter}"),
         }

@@ -12,9 +12,10 @@ pub use room::Room;
 
 use super::aliases::OVERWRITTEN;
 use super::elf::RunPath;
+use super::elf::loader::VARIABLES;
 use super::layout::PrefixPath;
 use super::scan::{Payload, Reference, Shebang, Site};
-use super::select::{Short, Target};
+use super::select::{LDD, Short, Target};
 use crate::source::apt::is_command;
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
@@ -45,6 +46,10 @@ pub fn decide(
         (_, Target::Absent) => Leave("no package has it"),
 
         (Site::Loader, Target::Loader) => Move(To::PrivateLoader),
+        (Site::LoaderVariable, Target::Loader) => variable(text),
+        (Site::Ldd, Target::Loader) => {
+            Move(To::Path { length: text.len(), place: room.layout.place(&ImagePath::new(LDD)) })
+        }
         (_, Target::Loader) => loader(text, room)?,
         (Site::RunPath(old), Target::Directories(entries)) => run_path(old, entries, room)?,
         (
@@ -91,6 +96,11 @@ fn loader(old: &[u8], room: &Room) -> Result<Decision> {
             .help("link it with the usual loader, or choose a shorter `prefix`"));
     }
     Ok(Move(To::Path { length: old.len(), place }))
+}
+
+fn variable(old: &[u8]) -> Decision {
+    let renamed = VARIABLES.iter().find(|(name, _)| name.as_bytes() == old);
+    renamed.map_or(Leave("the loader has no other name for it"), |it| Move(To::Variable(it.1)))
 }
 
 fn run_path(old: &RunPath, entries: &[(String, bool)], room: &mut Room) -> Result<Decision> {

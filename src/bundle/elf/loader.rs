@@ -15,7 +15,9 @@ const NOWHERE: &str = "/sys/";
 /// into constants of these widths.
 const GLIBC_VARIABLES: [(&str, &str); 3] =
     [("LIBRARY_", "TOOLBOX_"), ("PREL", "OH_L"), ("AUDI", "OH_A")];
-const MUSL_VARIABLES: [(&str, &str); 2] =
+
+/// The base's variables, and those of the same length that a private loader heeds instead.
+pub const VARIABLES: [(&str, &str); 2] =
     [("LD_LIBRARY_PATH", "LD_TOOLBOX_PATH"), ("LD_PRELOAD", "LD_OH_LOAD")];
 
 pub struct Edit {
@@ -55,7 +57,7 @@ pub fn privatise_glibc(code: &Code, directories: [String; 2]) -> Result<Vec<Edit
 
 /// musl takes its directories from a file beside it, so only the variables change.
 pub fn privatise_musl(code: &Code) -> Result<Vec<Edit>> {
-    all_matched(MUSL_VARIABLES.map(|(from, to)| replace(code, from, to)).into())
+    all_matched(VARIABLES.map(|(from, to)| replace(code, from, to)).into())
 }
 
 /// In the data, and in the immediates of instructions.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use memchr::memmem;
 
 use super::reference::{Reference, Site};
-use super::{Depth, Format, Request, bytecode, constants, paths};
+use super::{Depth, Format, Request, bytecode, constants, loader, paths};
 use crate::bundle::elf::{Code, Elf};
 
 /// Too short for the prefix, and often joined to a name at run time.
@@ -46,6 +46,9 @@ fn references(elf: &Elf, bytes: &[u8], depth: Depth) -> Vec<Reference> {
     found.extend(strings.into_iter().chain(stored));
     if depth == Depth::All {
         found.extend(directories(bytes));
+        let variables =
+            elf.segments.iter().flat_map(|it| loader::variables(bytes, it.range.clone()));
+        found.extend(variables.filter(|it| !code.holds(it.offset)));
     }
     found
 }

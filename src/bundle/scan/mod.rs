@@ -4,6 +4,7 @@ mod bytecode;
 mod constants;
 mod elf;
 pub mod jar;
+mod loader;
 mod paths;
 mod reference;
 mod script;
@@ -31,6 +32,9 @@ const PLAIN_DATA: [&str; 10] =
 /// glibc's, which holds the directory of its modules. Without it, every program that has a UTF-8
 /// locale parses 58 kB of text when it starts.
 const CHARACTER_SET_INDEX: &[u8] = b"gconv-modules.cache";
+
+/// Such a file builds its paths from variables, as a script does.
+const PKG_CONFIG: &[u8] = b".pc";
 
 /// How much of a file shows its format.
 const SAMPLE: u64 = 512;
@@ -111,7 +115,7 @@ pub fn scan(content: &Content, request: Request) -> Result<Scan> {
     } else if bytecode::is_binary(&head) && !bytecode::has_checksums(&head) {
         read(&bytecode::scan)
     } else if !head.contains(&0) && content.size() <= MAX_TEXT {
-        read(&|bytes| text::scan(bytes, is_executable))
+        read(&|bytes| text::scan(bytes, is_executable || name.ends_with(PKG_CONFIG)))
     } else {
         Ok(Scan::default())
     }

@@ -25,6 +25,10 @@ pub enum Site {
     Library,
     /// The search lists and variables of the loader itself.
     Loader,
+    /// A variable of the loader's, in a file that has `LD_PRELOAD`. As many bytes fit.
+    LoaderVariable,
+    /// The command `ldd`, in a script.
+    Ldd,
     /// In a binary file, where only as many bytes fit. It may be the whole of a C string.
     String {
         is_whole: bool,

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use super::Format;
 use super::paths::{self, is_in_comment, leading_path, line_of};
 use super::reference::{Reference, Site};
+use super::{Format, loader};
 
 /// How the name of a variable ends if it says where a program is installed.
-const INSTALL_VARIABLES: [&str; 6] =
-    ["prefix", "bindir", "libdir", "datadir", "datarootdir", "libexecdir"];
+const INSTALL_VARIABLES: [&str; 7] =
+    ["prefix", "includedir", "bindir", "libdir", "datadir", "datarootdir", "libexecdir"];
 
 pub fn scan(bytes: &[u8], is_executable: bool) -> (Format, Vec<Reference>) {
     match memchr::memchr(0, bytes) {
@@ -31,6 +31,8 @@ pub fn references(bytes: &[u8], range: Range<usize>, is_script: bool) -> Vec<Ref
             found.push(Reference { site: Site::Text { is_install_directory: false }, ..path });
         }
     }
+    found.extend(loader::variables(text, 0..text.len()));
+    found.extend(loader::ldd(text).filter(|_| is_script));
     found.sort_by_key(|it| it.offset);
     found.dedup_by(|path, assignment| {
         let is_same = path.offset == assignment.offset;

@@ -4,6 +4,7 @@ mod catalog;
 mod compiled;
 mod holder;
 mod libraries;
+mod loader;
 mod queue;
 mod resolve;
 mod target;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 pub use catalog::Catalog;
+pub use loader::LDD;
 pub use queue::Queue;
 pub use target::{Short, Target};
 

@@ -3,7 +3,7 @@
 use super::catalog::Catalog;
 use super::holder::Holder;
 use super::target::Target;
-use super::{compiled, libraries, written};
+use super::{compiled, libraries, loader, written};
 use crate::bundle::aliases::Aliases;
 use crate::bundle::layout::PrefixPath;
 use crate::bundle::linker::Linker;
@@ -23,6 +23,8 @@ pub fn references(
     for reference in holder.scan.references.iter().filter(|it| is_credible(holder, it)) {
         let target = match &reference.site {
             Site::Interpreter | Site::Loader => Target::Loader,
+            Site::LoaderVariable => loader::variable(holder),
+            Site::Ldd => loader::ldd(holder),
             Site::RunPath(it) => {
                 libraries::run_path(&it.string.text, holder.path, holder.catalog, linker)
             }
@@ -95,6 +97,7 @@ pub fn files(
         (_, Target::Shared { parts, .. }) => {
             parts.iter().map(|it| named_as(by, it, &reference.path())).collect()
         }
+        (Site::Ldd, Target::Loader) => vec![named(&ImagePath::new(loader::LDD))],
         (Site::Interpreter, Target::Loader) => runs(catalog.layout.original_loader()),
         (_, Target::Interpreter { brings: Some(path), .. }) => runs(path.clone()),
         _ => Vec::new(),

@@ -26,6 +26,9 @@ pub fn path(holder: &Holder, reference: &Reference, is_install_directory: bool) 
         |length: usize| length - usize::from(reference.text[..length].ends_with(b"/"));
     match holder.resolve(reference) {
         Target::Packaged { length, .. } => Target::packaged(without_slash(length)),
+        other @ (Target::Absent | Target::Unrelated) if reference.text.ends_with(b"-") => {
+            versioned(holder, &path).unwrap_or(other)
+        }
         other if !holder.is_shared(&path) => other,
         other => match named_parts(holder, reference) {
             parts if parts.is_empty() && !is_install_directory => other,
@@ -98,6 +101,16 @@ fn is_command_in_bin(script: &Holder, path: &ImagePath) -> bool {
     path.parent().as_bytes() == b"/bin"
         && (catalog.is_essential(path) || script.deb.is_some_and(|deb| catalog.declares(deb, path)))
         && catalog.is_movable(path)
+}
+
+/// As in `'/usr/share/aclocal-' . $version`, where the package has a directory that starts so.
+fn versioned(holder: &Holder, stem: &ImagePath) -> Option<Target> {
+    let directory = stem.parent();
+    let own = holder.own_paths_in(&directory).into_iter();
+    let is_meant = |it: &&ImagePath| it.name().starts_with(stem.name());
+    let parts: Vec<_> =
+        own.filter(is_meant).filter(|it| holder.catalog.is_movable(it)).cloned().collect();
+    (!parts.is_empty()).then(|| Target::Shared { length: directory.as_bytes().len(), parts })
 }
 
 /// The parts of a shared directory that a text shows it is after.
