@@ -117,7 +117,7 @@ pub const RECIPE: Target = Target {
         WrittenRecipe::from_source("fuzz", source).map(drop)
     },
     seeds: || {
-        let tools = ["git", "tmux"].map(|name| builtin::tool(name).unwrap().text);
+        let tools = ["git", "tmux"].map(|name| builtin::of_package(name).unwrap().text);
         let rest = "schema = 1\nprefix = '/t'\nuser = { name = 'agent' }\n".to_owned()
             + "files = [{ text = 'é', to = '@PREFIX@/x', mode = 0o600 }]\n";
         let tools = tools.map(|text| format!("schema = 1\n{}", text.replace("schema = 1", "")));

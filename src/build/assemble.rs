@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::Plan;
 use super::verbatim::{self, Kind, Verbatim};
-use super::{environments, exports, layers, spec};
+use super::{conditions, environments, exports, layers, spec};
 use crate::build::toolbox::Spec;
 use crate::bundle::{Assembly, Bundler, Foreign, Layout, Needs, Rules};
-use crate::bundle::{applets, indexes, links, text_patches, wrappers};
+use crate::bundle::{applets, diversions, indexes, links, text_patches, wrappers};
 use crate::recipe::{self, Fragment, PathPlace, RUNTIME, Recipe};
 use crate::source::apt::{self, Installed};
 use crate::source::{Environment, Fetcher};
@@ -62,6 +62,7 @@ pub fn assemble(plan: &Plan, fetcher: Fetcher, own: &[Verbatim]) -> Result<Assem
     let mut environments = environments::install(plan, fetcher)?;
     let trees = environments.iter_mut().map(|it| &mut it.tree).chain([&mut installed.tree]);
     apply_patches(recipe, layout, &mut trees.collect::<Vec<_>>(), &mut assembly)?;
+    diversions::add_all(recipe, layout, &mut installed)?;
 
     let others = verbatim::read_others(plan, fetcher, &installed.tree)?;
     let verbatim: Vec<&Verbatim> = others.iter().chain(own).collect();
@@ -123,6 +124,10 @@ impl<'a> Assembler<'a> {
         for fragment in &recipe.fragments {
             self.add_tool(fragment, &view, &mut bundler)?;
         }
+        let mut unmet = Vec::new();
+        for fragment in &recipe.fragments {
+            unmet.extend(self.add_awaited(fragment, &mut bundler)?);
+        }
         for environment in self.environments {
             let reason = Reason::requested(format!("the recipe: {}", environment.table));
             self.assembly.begin(&environment.name, true);
@@ -144,7 +149,7 @@ impl<'a> Assembler<'a> {
         spec::check_ensured(self.plan, &self.assembly.whole)?;
         let spec = spec::describe(self.plan, &self.assembly.whole);
         let notes = bundler.sizes(&self.assembly).into_iter().collect();
-        let messages = Messages { warnings: bundler.warnings(), notes };
+        let messages = Messages { warnings: [unmet, bundler.warnings()].concat(), notes };
 
         let repeated = std::mem::take(&mut self.assembly.repeated);
         let (mut parts, outside) = self.assembly.finish();
@@ -174,7 +179,8 @@ impl<'a> Assembler<'a> {
         let name = if fragment.name == Fragment::TOP { "packages" } else { &fragment.name };
         self.assembly.begin(name, name == RUNTIME);
 
-        for (index, pattern) in document.bundle.include.iter().enumerate() {
+        let included = document.bundle.include.iter().filter(|_| document.when.is_none());
+        for (index, pattern) in included.enumerate() {
             let found =
                 find(view, pattern).map_err(fragment.blame(format!("bundle.include.{index}")))?;
             let reason = Reason::requested(fragment.line(format_args!("include {pattern}")));
@@ -197,6 +203,25 @@ impl<'a> Assembler<'a> {
         own.try_for_each(|verbatim| verbatim.place(&mut self.assembly))?;
         // The scripts of the tools that follow run on the runtime's shell, which is one of its links.
         if fragment.name == RUNTIME { self.add_links(fragment) } else { Ok(()) }
+    }
+
+    /// The part of a definition that waits for a file. Returns what it lacks, as warnings.
+    fn add_awaited(&mut self, fragment: &Fragment, bundler: &mut Bundler) -> Result<Vec<String>> {
+        let (packages, layout) = (&self.installed.tree, &self.plan.layout);
+        if fragment.document.when.is_none() {
+            return Ok(conditions::unmet(fragment, &fragment.name, self.installed));
+        }
+        let Some(by) = conditions::awaited(fragment, packages, layout, &self.assembly)? else {
+            return Ok(Vec::new());
+        };
+
+        self.assembly.begin(&fragment.name, false);
+        for (path, reason) in conditions::included(fragment, &by, packages, self.rules)? {
+            bundler.include(&path, &reason);
+        }
+        bundler.run(&mut self.assembly)?;
+        self.add_links(fragment)?;
+        Ok(conditions::unmet(fragment, &by.to_string(), self.installed))
     }
 
     fn add_programs(&mut self, packages: &Union) -> Result<()> {
@@ -257,7 +282,8 @@ impl<'a> Assembler<'a> {
             });
             placed.map_err(fragment.blame(format!("wrapper.{index}")))?;
         }
-        recipe.fragments.iter().try_for_each(|fragment| self.add_links(fragment))?;
+        let mut unconditional = recipe.fragments.iter().filter(|it| it.document.when.is_none());
+        unconditional.try_for_each(|fragment| self.add_links(fragment))?;
         for (fragment, index, wrapper) in all() {
             wrappers::check_program(wrapper, &self.assembly.whole, layout)
                 .map_err(fragment.blame(format!("wrapper.{index}.exec")))?;

@@ -199,6 +199,10 @@ fn inputs(plan: &Plan, fetcher: Fetcher) -> Result<Digest> {
         texts.extend(
             [&fragment.name, &fragment.source.name, &fragment.source.text].map(String::clone),
         );
+        for (index, diversion) in fragment.document.diversion.iter().enumerate() {
+            let script = fragment.script(&diversion.script);
+            texts.push(script.map_err(fragment.blame(format!("diversion.{index}")))?);
+        }
         for (index, wrapper) in fragment.document.wrapper.iter().enumerate() {
             let script = wrappers::script(wrapper, fragment, &plan.layout);
             texts.push(script.map_err(fragment.blame(format!("wrapper.{index}")))?);

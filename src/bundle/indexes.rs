@@ -5,18 +5,22 @@ use crate::recipe::document::Index;
 use crate::source::apt::Installed;
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
-use crate::support::tree::{Tree, find};
+use crate::support::tree::{Entry, Tree, View, find, find_any};
+
+type Finder = fn(&dyn View, &str) -> Result<Vec<(ImagePath, Entry)>>;
 
 pub fn add_all(recipe: &Recipe, installed: &mut Installed) -> Result<()> {
     for fragment in &recipe.fragments {
         for (number, index) in fragment.document.index.iter().enumerate() {
-            add(index, installed).map_err(fragment.blame(format!("index.{number}")))?;
+            let directories = if fragment.document.when.is_some() { find_any } else { find };
+            add(index, directories, installed)
+                .map_err(fragment.blame(format!("index.{number}")))?;
         }
     }
     Ok(())
 }
 
-fn add(index: &Index, installed: &mut Installed) -> Result<()> {
+fn add(index: &Index, directories: Finder, installed: &mut Installed) -> Result<()> {
     if !index.path.starts_with('/') || index.path.ends_with('/') {
         return Err(error!(Recipe, "`path` must be the absolute path of a file"));
     }
@@ -26,7 +30,7 @@ fn add(index: &Index, installed: &mut Installed) -> Result<()> {
 
     let path = ImagePath::new(&index.path);
     let contents = contents(index, &installed.tree)?;
-    for (directory, _) in find(&installed.tree, &path.parent().to_string())? {
+    for (directory, _) in directories(&installed.tree, &path.parent().to_string())? {
         installed.add_generated(directory.join(path.name()), contents.clone())?;
     }
     Ok(())

@@ -9,6 +9,7 @@ mod assembly;
 mod bundler;
 mod check;
 mod decide;
+pub mod diversions;
 pub mod elf;
 pub mod indexes;
 mod layout;

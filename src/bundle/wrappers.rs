@@ -15,14 +15,13 @@ pub fn path(wrapper: &Wrapper, layout: &Layout) -> ImagePath {
 }
 
 pub fn script(wrapper: &Wrapper, fragment: &Fragment, layout: &Layout) -> Result<String> {
-    let expand = |text: &str| recipe::expand(without_header(text), &layout.prefix, layout.arch);
     let variables: Vec<String> =
         wrapper.env.iter().map(|(name, value)| quote(&format!("{name}={value}"))).collect();
 
     let body = match (&wrapper.script, &wrapper.exec) {
         (Some(script), _) => {
             let exports = variables.iter().map(|pair| format!("export {pair}\n"));
-            exports.collect::<String>() + &expand(&fragment.script(script)?)
+            exports.collect::<String>() + &body(script, fragment, layout)?
         }
         (None, exec) => {
             let arguments = exec.iter().flatten().skip(1).map(|argument| quote(argument));
@@ -32,8 +31,21 @@ pub fn script(wrapper: &Wrapper, fragment: &Fragment, layout: &Layout) -> Result
             format!("oh_exec {} \"$@\"\n", words.join(" "))
         }
     };
-    let prelude = expand(builtin::wrapper("prelude.sh").unwrap_or_default());
-    Ok(format!("#!{}\n{prelude}\n{body}", layout.shell()))
+    Ok(with_prelude(&body, layout))
+}
+
+/// The text of the script that a recipe names.
+pub fn body(name: &str, fragment: &Fragment, layout: &Layout) -> Result<String> {
+    Ok(expand(&fragment.script(name)?, layout))
+}
+
+pub fn with_prelude(body: &str, layout: &Layout) -> String {
+    let prelude = expand(builtin::wrapper("prelude.sh").unwrap_or_default(), layout);
+    format!("#!{}\n{prelude}\n{body}", layout.shell())
+}
+
+fn expand(script: &str, layout: &Layout) -> String {
+    recipe::expand(without_header(script), &layout.prefix, layout.arch)
 }
 
 /// Fails if the wrapper would start something that the prefix lacks, or itself.
@@ -83,6 +95,6 @@ fn without_header(script: &str) -> &str {
     if first.starts_with("#!") || first.starts_with("# shellcheck") { rest } else { script }
 }
 
-fn quote(text: &str) -> String {
+pub fn quote(text: &str) -> String {
     shlex::try_quote(text).expect("recipes hold no NUL here").into_owned()
 }

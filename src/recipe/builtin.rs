@@ -9,14 +9,21 @@ use crate::support::text;
 static RECIPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/recipes");
 static WRAPPERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/wrappers");
 
+/// How the name of a built-in file starts.
+pub const MARK: &str = "built-in ";
+
 /// By its path under `recipes/`, without `.toml`.
 pub fn recipe(path: &str) -> Option<SourceFile> {
     let text = RECIPES.get_file(format!("{path}.toml"))?.contents_utf8()?.to_owned();
-    Some(SourceFile { name: format!("built-in {path}.toml"), text, directory: None })
+    Some(SourceFile { name: format!("{MARK}{path}.toml"), text, directory: None })
 }
 
-/// One that a package of this name brings with it too.
-pub fn tool(name: &str) -> Option<SourceFile> {
+/// What a package of this name brings with it: a tool, or corrections that are of no use alone.
+pub fn of_package(name: &str) -> Option<SourceFile> {
+    tool(name).or_else(|| recipe(&format!("packages/{name}")))
+}
+
+fn tool(name: &str) -> Option<SourceFile> {
     recipe(&format!("tools/{name}"))
 }
 

@@ -36,6 +36,9 @@ pub struct Document {
     pub workspace: Option<String>,
     /// `/tmp`, or programs of the prefix such as `/bin/sh`, to supply where the base lacks them.
     pub ensure: Vec<String>,
+    /// A glob of the packages' files. This file's `include` and `[[link]]` wait until one of them is
+    /// bundled, and then an `include` may match nothing.
+    pub when: Option<String>,
     pub apt: Apt,
     pub conda: Conda,
     pub python: Python,
@@ -49,6 +52,7 @@ pub struct Document {
     pub git: Vec<Git>,
     pub from_image: Vec<FromImage>,
     pub wrapper: Vec<Wrapper>,
+    pub diversion: Vec<Diversion>,
     pub link: Vec<Link>,
     pub patch: Vec<TextPatch>,
     pub index: Vec<Index>,
@@ -65,6 +69,8 @@ pub struct Apt {
     pub packages: Vec<String>,
     /// Bundled only as far as something else reaches them.
     pub available: Vec<String>,
+    /// The same, but a lock that lacks them still builds, with a warning.
+    pub recommended: Vec<String>,
     /// `trixie` if left out.
     pub suite: Option<String>,
     /// `main`, and on Ubuntu `universe`, if left out.
@@ -223,6 +229,16 @@ pub struct Wrapper {
     pub env: BTreeMap<String, String>,
     /// `@PREFIX@/bin/NAME` if left out.
     pub to: Option<String>,
+}
+
+/// A script that takes the place of packaged programs, wherever they are bundled.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Diversion {
+    /// A glob, which may match nothing.
+    pub file: String,
+    /// As a wrapper's. If it uses `$oh_real`, the program is bundled too, at that path.
+    pub script: String,
 }
 
 /// A symlink.

@@ -83,7 +83,7 @@ impl<'a> Included<'a> {
     }
 
     fn add_tool(&mut self, name: &str) -> Result<()> {
-        builtin::tool(name).map_or(Ok(()), |source| self.add(name, source))
+        builtin::of_package(name).map_or(Ok(()), |source| self.add(name, source))
     }
 }
 
@@ -105,6 +105,9 @@ fn find(from: &Fragment, tool: &str) -> Result<(String, SourceFile)> {
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         return Ok((name, SourceFile::read(&path)?));
     }
-    let source = builtin::template(tool).map_or_else(|| builtin::require_tool(tool), Ok)?;
+    let corrections =
+        builtin::of_package(tool).filter(|_| from.source.name.starts_with(builtin::MARK));
+    let source =
+        builtin::template(tool).or(corrections).map_or_else(|| builtin::require_tool(tool), Ok)?;
     Ok((tool.to_owned(), source))
 }

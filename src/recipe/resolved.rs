@@ -64,8 +64,7 @@ impl Recipe {
             for fragment in definitions {
                 if !self.fragments.iter().any(|it| it.source.name == fragment.source.name) {
                     let mut fragment = self.resolve(&fragment)?;
-                    let Document { bundle, patch, index, .. } = fragment.document;
-                    fragment.document = Document { bundle, patch, index, ..Document::default() };
+                    fragment.document = corrections(fragment.document);
                     self.fragments.insert(self.fragments.len() - 1, fragment);
                 }
             }
@@ -131,6 +130,13 @@ impl Recipe {
             ensure: ensure.into_iter().cloned().collect(),
         }
     }
+}
+
+/// The part of a definition that adds nothing unless its package is reached.
+fn corrections(whole: Document) -> Document {
+    let Document { when, apt, bundle, patch, index, diversion, link, .. } = whole;
+    let link = if when.is_some() { link } else { Vec::new() };
+    Document { when, apt, bundle, patch, index, diversion, link, ..Document::default() }
 }
 
 /// Fills in the placeholders.

@@ -126,6 +126,11 @@ impl<'a> Queue<'a> {
         let Some(deb) = self.catalog.owner(&file.entry) else { return };
         let reason = Reason::Companion { by: self.catalog.layout.place(&file.path).into() };
 
+        let diverted = self.catalog.installed.diverted.iter();
+        diverted
+            .filter(|(script, _)| *script == file.path)
+            .for_each(|it| self.keep(&it.1, &reason));
+
         if self.licensed.insert(deb.name()) {
             let copyright = ImagePath::new("/usr/share/doc").join(deb.name()).join("copyright");
             self.keep(&copyright, &reason);

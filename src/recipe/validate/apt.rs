@@ -6,7 +6,11 @@ use crate::support::error::Result;
 
 impl Rules<'_> {
     pub(super) fn apt(&self, apt: &Apt) -> Result<()> {
-        for (list, names) in [("packages", &apt.packages), ("available", &apt.available)] {
+        for (list, names) in [
+            ("packages", &apt.packages),
+            ("available", &apt.available),
+            ("recommended", &apt.recommended),
+        ] {
             for (index, name) in names.iter().enumerate() {
                 let plain = is_word(name, "+-.=:~/_");
                 self.require(plain, format!("apt.{list}.{index}"), "this is not a package's name")?;

@@ -16,6 +16,8 @@ const COMMAND_DIRECTORIES: [&str; 5] = ["/usr/bin", "/usr/sbin", "/usr/games", "
 #[derive(Default)]
 pub struct Installed {
     pub tree: Tree,
+    /// Scripts that stand in for programs, and where each program is now.
+    pub diverted: Vec<(ImagePath, ImagePath)>,
     debs: BTreeMap<String, Deb>,
     joint: HashSet<ImagePath>,
 }

@@ -95,7 +95,9 @@ impl Source for Apt {
         let task = Task::spinner(format_args!("apt {} {}", self.suite.name, fetcher.arch));
         let lists = self.lists(fetcher.store(), &fetcher.settings.apt, fetcher.arch)?;
         let blame = |name: &str, fault| self.blame(name, fault);
-        let pins = solve::solve(&lists, fetcher.arch, &self.names, kept, blame)?;
+        let recommended = self.recipe.all(|it| &it.apt.recommended);
+        let names: Vec<String> = self.names.iter().chain(recommended).cloned().collect();
+        let pins = solve::solve(&lists, fetcher.arch, &names, kept, blame)?;
         task.finish(format_args!("{} packages resolved", pins.len()));
         Ok(pins)
     }

@@ -35,7 +35,17 @@ impl Globs {
 
 /// The entries that match a glob; an error if there is none.
 pub fn find(view: &dyn View, pattern: &str) -> Result<Vec<(ImagePath, Entry)>> {
-    let found: Vec<_> = match pattern.find(['*', '?', '[', '{']) {
+    let found = find_any(view, pattern)?;
+    if found.is_empty() {
+        return Err(error!(Recipe, "nothing matches {pattern}")
+            .help("check the path, or add the package that has it to `available` under [apt]"));
+    }
+    Ok(found)
+}
+
+/// [`find`], where there may be none.
+pub fn find_any(view: &dyn View, pattern: &str) -> Result<Vec<(ImagePath, Entry)>> {
+    Ok(match pattern.find(['*', '?', '[', '{']) {
         Some(wild) => {
             let matcher = glob(pattern)?.compile_matcher();
             let directory = ImagePath::new(&pattern[..pattern[..wild].rfind('/').unwrap_or(0)]);
@@ -49,12 +59,7 @@ pub fn find(view: &dyn View, pattern: &str) -> Result<Vec<(ImagePath, Entry)>> {
             .map(|it| (ImagePath::new(pattern), it.entry))
             .into_iter()
             .collect(),
-    };
-    if found.is_empty() {
-        return Err(error!(Recipe, "nothing matches {pattern}")
-            .help("check the path, or add the package that has it to `available` under [apt]"));
-    }
-    Ok(found)
+    })
 }
 
 fn glob(pattern: &str) -> Result<globset::Glob> {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use content::{Bytes, Content, Patch};
-pub use glob::{Globs, find};
+pub use glob::{Globs, find, find_any};
 pub use origin::{Ecosystem, Origin, Package};
 pub use scan::{Scan, read_host_entry};
 pub use view::{HostRoot, Union, View};

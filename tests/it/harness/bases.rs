@@ -13,6 +13,8 @@ pub enum Base {
     Musl,
     /// With its own `python3`.
     Bullseye,
+    /// With a compiler, `pkg-config`, and the headers of libxml2 and zlib.
+    BullseyeWithGcc,
     Trixie,
     TrixieWithApt,
     /// glibc and `probe`, with no shell and no `/tmp`.
@@ -27,6 +29,7 @@ impl Base {
             Self::Scratch => return "scratch".into(),
             Self::Musl => "musl",
             Self::Bullseye => "bullseye",
+            Self::BullseyeWithGcc => "bullseye_with_gcc",
             Self::Trixie => "trixie",
             Self::TrixieWithApt => "trixie_with_apt",
             Self::Shellless => "shellless",

@@ -1,7 +1,9 @@
 //! Packages that are named alone, with no definition.
 
+mod definitions;
 mod lists;
 mod reach;
+mod toolchains;
 mod trace;
 mod warnings;
 mod written;
