@@ -1,4 +1,4 @@
-# shellcheck shell=dash disable=SC2016,SC2154  # The line before these sets oh_root and oh_prefix.
+# shellcheck shell=dash disable=SC2016,SC2034,SC2154  # oh_read is code; the line before these sets oh_root.
 
 # Prints the environment as the script $oh_script leaves it. The script finds no program on PATH,
 # since some start slow ones for other ends, and what it adds to PATH goes last.
@@ -16,7 +16,7 @@ oh_activate() {
     [ -z "${CONDA_PREFIX+set}" ] || oh_theirs=$CONDA_PREFIX
     oh_set=$(eval "$oh_read")
     for oh_bash in "$oh_root/bin/bash" "$oh_prefix/bin/bash"; do
-        [ -z "$oh_set" ] && [ -x "$oh_bash" ] || continue
+        if [ -n "$oh_set" ] || [ ! -x "$oh_bash" ]; then continue; fi
         oh_set=$("$oh_bash" --posix -c 'oh_root=$1 oh_script=$2
             [ $# = 2 ] || oh_theirs=$3
             '"$oh_read" bash "$oh_root" "$1" ${oh_theirs+"$oh_theirs"})

@@ -1,7 +1,7 @@
 //! The packages that go into the prefix whole, and the bytecode of every module there.
 
 use super::plan::Plan;
-use crate::bundle::Part;
+use crate::bundle::{Part, Rules};
 use crate::source::{Environment, Fetcher, Interpreter, python};
 use crate::support::error::Result;
 use crate::support::progress;
@@ -19,10 +19,12 @@ pub fn install(plan: &Plan, fetcher: Fetcher) -> Result<Vec<Environment>> {
         python::isolate_toolbox_commands(&plan.recipe, interpreter, &mut environments)?;
     }
 
-    // A wrapper takes the name of a package's command.
+    // A wrapper takes the name of a package's command, and one that is left out needs no launcher.
+    let rules = Rules::of(&plan.recipe)?;
     let wrappers = || plan.recipe.all(|it| &it.wrapper).filter(|it| it.to.is_none());
     for environment in &mut environments {
         environment.commands.retain(|path| !wrappers().any(|it| it.name.as_bytes() == path.name()));
+        environment.commands.retain(|path| !rules.exclude.covers(path));
     }
 
     let activations: Vec<_> = environments.iter().filter_map(|it| it.activation.clone()).collect();

@@ -91,7 +91,11 @@ impl Interpreter {
         if !root.exists() {
             tracing::debug!("unpacking Python {} for the host", self.version());
             let pins = &Pins::open(None, Policy::Ignore, fetcher.offline, store)?;
-            let files = (self.host_copy.files)(Fetcher { arch, pins, ..fetcher }, recipe, self)?;
+            let (host, files) = (Fetcher { arch, pins, ..fetcher }, self.host_copy.files);
+            let files = match self.locked_for_host(fetcher) {
+                Some(python) => files(host, &Recipe { arch, ..recipe.clone() }, &python)?,
+                None => files(host, recipe, self)?,
+            };
 
             let writer =
                 LayerWriter { store: store.clone(), compression: Compression::Zstd, mtime: 0 };
@@ -101,6 +105,19 @@ impl Interpreter {
             image.complete(Extraction::begin(image.merged(store)?.iter(), &root)?, store.limits)?;
         }
         Ok(root.join(self.host_copy.program))
+    }
+
+    /// This version in a lock that has the host's architecture too, which spares resolving it.
+    fn locked_for_host(&self, fetcher: Fetcher) -> Option<Self> {
+        let others = |pin: &Pin| fetcher.pins.counterparts(pin, fetcher.arch, Arch::host());
+        let other = |pin: &Pin| others(pin).iter().find(|it| it.name == pin.name).cloned();
+
+        let mut python = self.clone();
+        (python.pin, python.pins) = (other(&self.pin)?, others(&self.pin).to_vec());
+        if let Some(pin) = &mut python.host_copy.c_library {
+            *pin = other(pin)?;
+        }
+        (fetcher.arch != Arch::host() && python.version() == self.version()).then_some(python)
     }
 }
 

@@ -164,6 +164,13 @@ impl Pins {
         self.section(arch, table).map_or(&[], |it| &it.pins)
     }
 
+    /// What the lock has for `other` in the table that holds this pin of `arch`.
+    pub fn counterparts(&self, pin: &Pin, arch: Arch, other: Arch) -> &[Pin] {
+        let mut tables = self.lock.iter().filter_map(|lock| lock.platform.get(&arch)).flatten();
+        let holder = tables.find(|(_, section)| section.pins.contains(pin));
+        holder.map_or(&[], |(table, _)| self.earlier_pins(other, table))
+    }
+
     fn section(&self, arch: Arch, table: &str) -> Option<&Section> {
         self.lock.as_ref()?.platform.get(&arch)?.get(table)
     }

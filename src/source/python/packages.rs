@@ -19,6 +19,9 @@ use crate::support::digest::Digest;
 use crate::support::error::{ErrorKind, Result};
 use crate::support::progress::Task;
 
+/// A line of a request, since such a Python takes other wheels.
+const FREE_THREADED: &str = "free-threaded";
+
 pub struct Packages {
     /// Its name in the lock.
     pub table: String,
@@ -26,6 +29,7 @@ pub struct Packages {
     pub locals: Vec<Local>,
     /// A project's own lock, which then says all that is installed.
     pub uv_lock: Option<UvLock>,
+    names_threads: bool,
     recipe: Recipe,
     requirements: Requirements,
 }
@@ -37,9 +41,8 @@ impl Source for Packages {
         let mut asked = self.wanted();
         asked.extend(self.requirements.constraints.iter().map(|it| format!("constraint {it}")));
         asked.push(self.target.to_string());
-        let threads = self.target.python.is_free_threaded().then_some("free-threaded");
-        let place = self.requirements.options.join("\n") + threads.unwrap_or_default();
-        Request::new(&self.table, asked).at(&place)
+        asked.extend(self.names_threads.then(|| FREE_THREADED.into()));
+        Request::new(&self.table, asked).at(&self.requirements.options.join("\n"))
     }
 
     fn resolve(&self, fetcher: Fetcher, kept: &[Pin]) -> Result<Vec<Pin>> {
@@ -122,8 +125,16 @@ impl Packages {
         let uv = Uv { fetcher, recipe, target: &target, requirements: &requirements };
         let locals = requirements.locals.iter().map(|it| Local::build(it, &uv));
         let locals = locals.collect::<Result<_>>()?;
+
+        // A lock of version 0.1.0 lacks that line, and holds for as long as it has this Python.
+        let (lock, arch) = (fetcher.pins, fetcher.arch);
+        let predates_it = !lock.counterparts(&target.python.pin, arch, arch).is_empty()
+            && lock.was_asked(arch, table, &target.to_string())
+            && !lock.was_asked(arch, table, FREE_THREADED);
+        let names_threads = target.python.is_free_threaded() && !predates_it;
+
         let (table, recipe) = (table.to_owned(), recipe.clone());
-        Ok(Self { table, target, locals, uv_lock: None, recipe, requirements })
+        Ok(Self { table, target, locals, uv_lock: None, names_threads, recipe, requirements })
     }
 
     /// Fails if a package that the recipe names says that it cannot run on this Python.

@@ -50,8 +50,9 @@ pub fn settle(target: &Target, own: &mut Environment, earlier: &mut Environment)
         };
         if is_pinned(&theirs, earlier) && !is_pinned(&ours, own) {
             tracing::debug!("{theirs}, which the recipe pins, stands in for PyPI's {ours}");
-            withdraw(&ours, &clash.ours, clash.is_whole, site, own, &earlier.tree)?;
-            warn_of_misfits(target, &ours, &theirs, own)?;
+            if withdraw(&ours, &clash.ours, clash.is_whole, site, own, &earlier.tree)? {
+                warn_of_misfits(target, &ours, &theirs, own)?;
+            }
         } else {
             tracing::debug!("PyPI's {ours} stands in for {theirs}");
             withdraw(&theirs, &clash.theirs, clash.is_whole, site, earlier, &own.tree)?;
@@ -137,7 +138,7 @@ fn compare_modules(
 }
 
 /// Takes out the loser's part of these `modules`, and its files at any path that the winner has.
-/// With no module left, the rest of what it has for Python goes too.
+/// With no module left, the rest of what it has for Python goes too, and the answer is true.
 fn withdraw(
     loser: &Arc<Origin>,
     modules: &[ImagePath],
@@ -145,15 +146,19 @@ fn withdraw(
     site: &ImagePath,
     from: &mut Environment,
     winner: &Tree,
-) -> Result<()> {
+) -> Result<bool> {
     let files = from.tree.iter().filter(|(_, it)| !it.is_directory() && it.origin == *loser);
     let (mut doomed, rest): (Vec<_>, Vec<_>) = files.partition(|(path, _)| {
         winner.contains(path)
             || modules.iter().any(|module| *path == module || path.starts_with(module))
     });
 
-    let is_module = |path: &ImagePath| path.starts_with(site) && path.name().ends_with(b".py");
-    if is_whole || !rest.iter().any(|(path, _)| is_module(path)) {
+    let is_module = |path: &ImagePath| {
+        let endings = [".py", "-linux-gnu.so", ".abi3.so"];
+        path.starts_with(site) && endings.iter().any(|it| path.name().ends_with(it.as_bytes()))
+    };
+    let is_gone = is_whole || !rest.iter().any(|(path, _)| is_module(path));
+    if is_gone {
         for (path, entry) in rest {
             if path.starts_with(site)
                 || (path.parent().name() == b"bin" && is_python_script(entry)?)
@@ -173,7 +178,7 @@ fn withdraw(
             }
         }
     }
-    Ok(())
+    Ok(is_gone)
 }
 
 fn is_python_script(entry: &Entry) -> Result<bool> {

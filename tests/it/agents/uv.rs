@@ -120,3 +120,21 @@ fn a_host_that_is_not_linux_installs_wheels_and_skips_bytecode() {
     )
     .ok();
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_locked_build_for_another_architecture_resolves_nothing() {
+    require!("uv");
+    let mut case = Case::with_shared_cache();
+    case.write("ohpack.toml", "schema = 1\n[python]\ncompile = false\npackages = ['markupsafe']");
+    case.ohpack("lock --platform linux/amd64,linux/arm64").ok();
+
+    case.cache = case.path("cache");
+    let other = if NATIVE == "linux/amd64" { "linux/arm64" } else { "linux/amd64" };
+    let built = case
+        .ohpack(&format!("-v build --locked --platform {other} --compression zstd -o oci:image"));
+    built.says(&["for the host", "\"pip\", \"install\""]).ok();
+    for sign in ["resolving afresh", "\"compile\"", "InRelease"] {
+        assert!(!built.stderr.contains(sign), "{sign}");
+    }
+}

@@ -34,7 +34,7 @@ fn the_solution_is_micromambas() {
 fn the_pinned_one_of_two_providers_is_imported() {
     require!("uv", "runc", "umoci");
     let case = Case::with_shared_cache();
-    // conda's msgpack has another name. Only requests asks PyPI for urllib3, and for idna 2.5 or later.
+    // Two of conda's have other names than PyPI's, and only conda's urllib3 is pinned.
     let conda = "[conda]\npackages = ['python=3.12', 'msgpack-python>=1.1', 'urllib3<2', 'idna>=3.10', 'psycopg2']";
     let pins = "['msgpack==1.0.8', 'requests', 'idna==3.4', 'psycopg2-binary==2.9.9']";
     build(&case, &format!("{conda}\n[python]\ncompile = false\npackages = {pins}"));
@@ -58,6 +58,8 @@ fn one_cache_serves_free_threaded_python_and_the_usual_one() {
         );
         let code = "import idna, iniconfig, markupsafe._speedups, sys; print(sys.abiflags)";
         assert_eq!(python(&case, code).trim(), flag);
+        // The next round finds this lock, whose wheels are for the other Python.
+        case.ohpack("lock").ok();
     }
 }
 
@@ -96,4 +98,14 @@ fn the_indexes_of_post_link_scripts_are_made() {
     let loaders = "/openhands/micromamba/envs/openhands/lib/gdk-pixbuf-2.0/2.10.0/loaders.cache";
     let listed = case.ohpack(&format!("cat oci:image {loaders}")).ok();
     assert!(!listed.contains(case.cache.to_str().unwrap()), "{listed}");
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_pin_under_conda_that_another_package_rules_out_is_warned_of() {
+    require!("uv");
+    let case = Case::with_shared_cache();
+    let python = "[python]\ncompile = false\npackages = ['responses==0.23.2']";
+    let said = build(&case, &format!("conda.packages = ['python=3.12', 'urllib3<2']\n{python}"));
+    assert!(said.contains("responses needs urllib3") && said.contains("gets urllib3 1."), "{said}");
 }

@@ -100,6 +100,7 @@ fn activation_reaches_the_environments_commands_alone() {
         "#!/bin/sh\necho \"$HOME_OF|$LIST|$QUOTED|$STATE|${GONE-no}|${CONDA_PREFIX-no}|$PWD|$1\"";
     let files = [
         ("bin/show", show),
+        ("bin/unwanted", show),
         ("bin/.app-post-link.sh", "curl somewhere"),
         ("etc/conda/activate.d/a.sh", script),
         ("etc/conda/activate.d/a.csh", "setenv LIST wrong"),
@@ -112,6 +113,8 @@ fn activation_reaches_the_environments_commands_alone() {
     ];
     Channel::new(&case).add("app-1-0.conda", &[], &files).index();
     recipe(&case, "./web/own", "'app'");
+    let exclude = "[bundle]\nexclude = ['@PREFIX@/micromamba/envs/*/bin/unwanted']";
+    case.write("ohpack.toml", case.read("ohpack.toml") + exclude);
     // The second build is of the cached toolbox.
     for _ in 0..2 {
         case.ohpack("build -o oci:image")
@@ -119,6 +122,7 @@ fn activation_reaches_the_environments_commands_alone() {
             .ok();
     }
 
+    assert!(!case.ohpack("ls -R oci:image").ok().contains("unwanted"));
     let ran = case.ohpack(
         "run oci:image --workdir /tmp -e LIST=z -- sh -c 'show \"a  b\"; echo ${HOME_OF-no}'",
     );
@@ -133,4 +137,20 @@ fn activation_reaches_the_environments_commands_alone() {
         "run oci:image --workdir /tmp -e LIST=z -- sh -c 'show \"a  b\"; echo ${HOME_OF-no}'",
     );
     assert_eq!((&*ran.ok(), &*ran.stderr), (expected, ""));
+}
+
+#[test]
+#[ignore = "slow"]
+fn an_unchanged_index_is_not_downloaded_again() {
+    require!("python3");
+    let case = Case::with_shared_cache();
+    Channel::new(&case).add("app-1-0.conda", &[], &[]).index();
+    case.write("ohpack.toml", "schema = 1\nconda.packages = ['app']");
+    let script = r#"python3 -u -m http.server --bind 127.0.0.1 --directory web 0 >port 2>log & trap "kill $!" EXIT
+        until port=$(grep -oP 'port \K\d+' port); do sleep 0.1; done
+        export OHPACK_CONDA_CHANNEL=own CONDA_CHANNEL_ALIAS=http://127.0.0.1:$port
+        $OHPACK lock >&2; $OHPACK lock --update >&2
+        grep -oP 'noarch/repodata.json HTTP/1.1" \K\d+' log"#;
+    assert_eq!(case.sh(script).ok(), "200\n304\n");
+    assert_eq!(pinned(&case), "app-1");
 }
