@@ -3,6 +3,8 @@
 
 # Keyless; `SIGN=--key=cosign.key` uses a key, and `SIGN=` signs nothing.
 SIGN ?= --sign
+# `IMMUTABLE=` lets the tag of a commit or a version move.
+IMMUTABLE ?= --immutable
 PUBLISH_FLAGS ?=
 RECIPE = ohpack.toml
 
@@ -30,8 +32,8 @@ publish-launcher: SETTINGS = \
 	--set "image.env.OHPACK_TOOLBOX_IMAGE=$${TOOLBOX_IMAGE:?must name the published toolbox}"
 $(PUBLISH): publish-%: setup-publish release
 	@$(IMAGES); $(OHPACK) publish images/$*/$(RECIPE) --repo "$${images}$*" \
-		$(SETTINGS) $(SIGN) $(PUBLISH_FLAGS)
+		$(SETTINGS) $(SIGN) $(IMMUTABLE) $(PUBLISH_FLAGS)
 
 promote: release
 	@$(IMAGES); $(OHPACK) publish --repo "$${images}$${IMAGE:?must name one of images/}" \
-		--promote "$${DIGEST:?must be the digest that latest is to have}"
+		--promote "$${DIGEST:?must be the digest or tag that latest is to have}"

@@ -39,7 +39,7 @@ test | e2e | cgroup2 | bench)
     # Ubuntu has no such package.
     grep -qs ^ID=ubuntu /etc/os-release || debian+=(chromium-headless-shell)
     servers+=(docker-registry)
-    conda+=(cosign crane dive oras syft uv)
+    conda+=(cosign crane dive grype oras syft trivy uv)
     current+=(crun podman runc)
     ;;&
 e2e | publish)

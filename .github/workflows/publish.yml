@@ -10,7 +10,7 @@ on:
   workflow_dispatch:
     inputs:
       digest:
-        description: Move latest back to this digest, and build nothing
+        description: Move latest back to this digest or tag, and build nothing
       image:
         description: The image that the digest belongs to
         type: choice

@@ -154,7 +154,7 @@ impl<'a> Assembler<'a> {
         let repeated = std::mem::take(&mut self.assembly.repeated);
         let (mut parts, outside) = self.assembly.finish();
         environments::add_bytecode(self.plan, fetcher, &mut parts)?;
-        let layers = layers::of(parts, &layout.prefix)?;
+        let layers = layers::of(parts, &spec)?;
         Ok(Assembled { spec, layers, outside, messages, repeated })
     }
 

@@ -1,6 +1,7 @@
 //! Dividing the prefix into layers by origin, so that a small change makes a small new layer.
 
-use crate::build::toolbox::PrefixLayer;
+use crate::build::sbom;
+use crate::build::toolbox::{PrefixLayer, Spec};
 use crate::bundle::Part;
 use crate::oci::image::Layer;
 use crate::oci::layer::LayerWriter;
@@ -15,14 +16,16 @@ const LARGE: u64 = 16 << 20;
 /// Past this many layers of one kind, such as `files`, the rest of that kind join the last.
 const MAX_OF_A_KIND: usize = 8;
 
-/// The name and the tree of each layer, with its record.
-pub fn of(parts: Vec<Part>, prefix: &ImagePath) -> Result<Vec<(String, Tree)>> {
+/// The name and the tree of each layer, with its record and its files for scanners.
+pub fn of(parts: Vec<Part>, spec: &Spec) -> Result<Vec<(String, Tree)>> {
     let mut layers = Vec::new();
     for Part { name, mut tree, notes, .. } in group(parts)? {
-        let record =
-            serde_json::to_vec(&Record::new(&name, &tree, &notes)).expect("records are plain data");
-        let path = Record::directory(prefix).join(format!("{name}.json"));
-        tree.replace(path, Entry::file(record, 0o644, &Origin::named("ohpack")))?;
+        let record = Record::new(&name, &tree, &notes);
+        let path = Record::directory(&spec.prefix).join(format!("{name}.json"));
+        let text = serde_json::to_string(&record).expect("records are plain data");
+        for (path, text) in sbom::for_scanners(&record, spec).into_iter().chain([(path, text)]) {
+            tree.replace(path, Entry::file(text, 0o644, &Origin::named("ohpack")))?;
+        }
         layers.push((name, tree));
     }
     Ok(layers)

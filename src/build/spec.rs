@@ -1,8 +1,9 @@
 //! What a finished prefix offers to each base that it goes on.
 
 use super::plan::Plan;
-use crate::build::toolbox::{self, ASSUMED_COMMANDS, CA_BUNDLE, Spec};
+use crate::build::toolbox::{self, ASSUMED_COMMANDS, CA_BUNDLE, Distribution, Spec};
 use crate::recipe::RUNTIME;
+use crate::source::apt;
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
 use crate::support::tree::Tree;
@@ -25,6 +26,10 @@ pub fn describe(plan: &Plan, prefix: &Tree) -> Spec {
             .filter(has)
             .unwrap_or(layout.bin().join("sh").into()),
         unmoved: tools.flat_map(|it| it.document.bundle.unmoved.clone()).collect(),
+        distribution: (!plan.apt.is_empty()).then(|| {
+            let (name, suite) = apt::suite_of(recipe);
+            Distribution::of_suite(name, &suite)
+        }),
     }
 }
 

@@ -1,14 +1,15 @@
 //! What every command shares: the global flags, the cache, and stdout.
 
 use std::io::{self, Write};
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::Serialize;
 
 use super::environment;
 use crate::oci::transport::Transports;
-use crate::oci::transport::registry::{Registries, RegistryOptions};
+use crate::oci::transport::registry::{Mirror, Registries, RegistryOptions};
 use crate::support::error::{Result, error};
 use crate::support::printable::PrintableWriter;
 use crate::support::progress;
@@ -26,7 +27,7 @@ pub struct GlobalArgs {
     /// Log each subprocess, request, cache hit and moved path; twice, every decision
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     verbose: u8,
-    /// How many things to do at once [default: one for each core; for overlay, 8 bases]
+    /// How many things to do at once [default: one for each core; for overlay, up to 32 bases]
     #[arg(short, long, global = true, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Use the cache and local files, and never the network
@@ -39,6 +40,20 @@ pub struct GlobalArgs {
     #[arg(long, global = true, value_name = "HOST[:PORT]")]
     #[arg(env = "OHPACK_INSECURE_REGISTRIES", value_delimiter = ',')]
     insecure_registry: Vec<String>,
+    /// Show this PEM certificate to registries that ask for one
+    #[arg(long, global = true, value_name = "FILE", env = "OHPACK_CLIENT_CERT")]
+    client_cert: Option<PathBuf>,
+    /// That certificate's key [default: in the same file]
+    #[arg(long, global = true, value_name = "FILE", env = "OHPACK_CLIENT_KEY")]
+    client_key: Option<PathBuf>,
+    /// Read a registry's images from this one first; by default, Docker Hub's
+    #[arg(long, global = true, value_name = "[REGISTRY=]HOST[/PATH]")]
+    #[arg(env = "OHPACK_REGISTRY_MIRRORS", value_delimiter = ',')]
+    registry_mirror: Vec<Mirror>,
+    /// How long a registry may be silent
+    #[arg(long, global = true, value_name = "SECONDS", default_value = "30")]
+    #[arg(env = "OHPACK_REGISTRY_TIMEOUT")]
+    registry_timeout: NonZeroU16,
 }
 
 pub struct Context {
@@ -50,7 +65,7 @@ pub struct Context {
 
 impl Context {
     pub fn new(args: GlobalArgs) -> Self {
-        let GlobalArgs { json, quiet, verbose, jobs, offline, ca_file, insecure_registry } = args;
+        let GlobalArgs { json, quiet, verbose, jobs, offline, .. } = args;
         if environment::wants_progress_bars() {
             progress::show_bars();
         }
@@ -62,9 +77,14 @@ impl Context {
         }
 
         let registry = RegistryOptions {
-            ca_file,
+            ca_file: args.ca_file,
+            client_certificate: args
+                .client_cert
+                .map(|it| (it.clone(), args.client_key.unwrap_or(it))),
+            mirrors: args.registry_mirror,
+            timeout: Duration::from_secs(args.registry_timeout.get().into()),
             certificate_directories: environment::certificate_directories(),
-            insecure: insecure_registry,
+            insecure: args.insecure_registry,
             proxy: environment::proxy(),
             no_proxy: environment::no_proxy(),
             auth_files: environment::auth_files(),
@@ -84,7 +104,7 @@ impl Context {
 
     pub fn transports_over(&self, store: Store) -> Result<Transports> {
         let registries = Registries::new(&store, &self.registry, self.offline)?;
-        Ok(Transports { store, registries, engines: super::engines::settings() })
+        Ok(Transports::new(store, registries, super::engines::settings()))
     }
 
     /// Prints `result` as JSON, or hands stdout to `plain`.

@@ -1,14 +1,17 @@
 //! Reading the JSON Lines that `overlay --results` writes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::Read;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::build::overlay::{Identity, read_results};
 use crate::support::error::{Result, error};
-use crate::support::{progress, text};
+
+const TAR_HEADER: u64 = 512;
+const TAR_MAGIC: usize = 257;
 
 #[derive(Serialize)]
 pub struct Results {
@@ -17,6 +20,8 @@ pub struct Results {
     /// In a dry run.
     pub planned: usize,
     pub failed: usize,
+    /// More than one means that the fleet is not alike.
+    pub toolboxes: BTreeSet<Identity>,
     pub results: Vec<Outcome>,
 }
 
@@ -32,6 +37,15 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    fn toolbox(&self) -> Option<Identity> {
+        Identity::deserialize(self.rest.get("toolbox")?).ok()
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        let listed = self.rest.get("warnings").and_then(Value::as_array);
+        listed.into_iter().flatten().filter_map(Value::as_str)
+    }
+
     pub fn failure(&self) -> Option<&str> {
         let error = self.error.as_ref()?;
         Some(error["message"].as_str().or(error.as_str()).unwrap_or("failed"))
@@ -45,32 +59,23 @@ impl Results {
             return Ok(None);
         }
         let mut head = Vec::new();
-        fs_err::File::open(path)?.take(2).read_to_end(&mut head)?;
-        if head != b"{\"" && path.extension().is_none_or(|extension| extension != "jsonl") {
+        fs_err::File::open(path)?.take(TAR_HEADER).read_to_end(&mut head)?;
+        let is_tar = head.get(TAR_MAGIC..).is_some_and(|it| it.starts_with(b"ustar"));
+        let is_json = encoding_rs::UTF_8.decode(&head).0.trim_start().starts_with(['{', '[']);
+        if (is_tar || !is_json) && path.extension().is_none_or(|extension| extension != "jsonl") {
             return Ok(None);
         }
-        Self::parse(path.display().to_string(), &text::read(path)?).map(Some)
+        Self::of(path.display().to_string(), read_results(path)?).map(Some)
     }
 
     /// A later line about a base replaces an earlier one, as when the files of two runs are joined.
-    fn parse(name: String, text: &str) -> Result<Self> {
+    fn of(name: String, rows: Vec<Value>) -> Result<Self> {
         let mut results: Vec<Outcome> = Vec::new();
         let mut places = HashMap::new();
-
-        let lines = (1..).zip(text.split_inclusive('\n'));
-        for (number, line) in lines.filter(|(_, line)| !line.trim().is_empty()) {
-            let outcome: Outcome = match serde_json::from_str(line) {
-                Ok(outcome) => outcome,
-                Err(fault) if fault.is_eof() && !line.ends_with('\n') => {
-                    progress::warn(format_args!("{name} ends in the middle of line {number}"));
-                    break;
-                }
-                Err(fault) => {
-                    return Err(error!(Syntax, "{name}, line {number}, is no result")
-                        .caused_by(fault)
-                        .help("name an image, or a file that `ohpack overlay --results` wrote"));
-                }
-            };
+        for (number, row) in (1..).zip(rows) {
+            let outcome: Outcome = serde_json::from_value(row).map_err(|fault| {
+                error!(Syntax, "{name}: result {number} is malformed").caused_by(fault)
+            })?;
             match *places.entry(outcome.base.clone()).or_insert(results.len()) {
                 place if place < results.len() => results[place] = outcome,
                 _ => results.push(outcome),
@@ -85,6 +90,7 @@ impl Results {
             succeeded: results.len().saturating_sub(failed + planned),
             planned,
             failed,
+            toolboxes: results.iter().filter_map(Outcome::toolbox).collect(),
             results,
         })
     }

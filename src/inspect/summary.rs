@@ -3,11 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use oci_spec::image::ANNOTATION_VERSION;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::efficiency::{Efficiency, Wasted};
 use super::{Installed, ScannedImage};
+use crate::build::overlay::Identity;
 use crate::build::toolbox::Label;
 use crate::oci::image::Config;
 use crate::oci::layer::{Kind, Whiteout};
@@ -24,6 +26,10 @@ pub struct Summary {
     pub platform: Platform,
     /// The name of the toolbox, if the image has one.
     pub toolbox: Option<String>,
+    /// Of the toolbox that `overlay` added.
+    pub toolbox_digest: Option<Digest>,
+    /// What that toolbox, or this image, was published as.
+    pub toolbox_version: Option<String>,
     /// Of the layers' blobs.
     pub size: u64,
     /// Of the files in all layers, hidden ones included.
@@ -98,11 +104,16 @@ impl Summary {
             || Efficiency::of(scanned.layers.iter().map(|layer| &layer.listing)),
             || duplicates(scanned),
         );
+        let toolbox = Label::read(&image.config)?.map(|label| label.spec.name);
+        let added = Identity::stated_in(&image.annotations);
+        let own_version = image.annotations.get(ANNOTATION_VERSION).filter(|_| toolbox.is_some());
         Ok(Self {
             reference,
             digest: image.digest(),
             platform: image.platform(),
-            toolbox: Label::read(&image.config)?.map(|label| label.spec.name),
+            toolbox,
+            toolbox_digest: added.as_ref().map(|added| added.digest),
+            toolbox_version: added.map_or(own_version.cloned(), |added| added.version),
             size: image.size(),
             unpacked_size: layers.iter().map(|layer| layer.unpacked_size).sum(),
             files: scanned.merged.iter().filter(|(_, it)| it.kind != Kind::Directory).count(),

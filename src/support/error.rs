@@ -32,6 +32,8 @@ pub enum ErrorKind {
     Platform,
     Registry,
     Unauthorized,
+    /// A registry will serve no more for now.
+    Quota,
     Engine,
     Limit,
     Check,
@@ -130,6 +132,10 @@ impl Error {
 
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    pub fn has_detail(&self, key: &str, value: impl Into<Value>) -> bool {
+        self.0.details.get(key) == Some(&value.into())
     }
 
     pub fn fix(&self) -> Option<&str> {

@@ -3,14 +3,17 @@
 //! Each one is locked while its process lives, so whatever `kill -9` leaves can be told from work
 //! in progress and is removed by the next writer in that directory.
 
+use std::collections::BTreeSet;
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::support::error::{Context, Result};
+use crate::support::workers;
 
 const NAME_PREFIX: &str = ".ohpack-partial-";
 
@@ -21,7 +24,7 @@ impl StagedFile {
     pub fn beside(destination: &Path) -> Result<Self> {
         let directory = parent_of(destination);
         fs_err::create_dir_all(directory)?;
-        sweep(directory);
+        sweep_beside(destination);
         Self::within(directory)
     }
 
@@ -74,7 +77,7 @@ impl StagedDir {
     pub fn beside(destination: &Path) -> Result<Self> {
         let parent = parent_of(destination);
         fs_err::create_dir_all(parent)?;
-        sweep(parent);
+        sweep_beside(destination);
         Self::within(parent, 0o777)
     }
 
@@ -108,8 +111,13 @@ impl StagedDir {
 }
 
 /// Removes whatever a dead process was staging to become `destination`, or a neighbour of it.
+/// Each directory is read once: a command may write thousands of neighbours.
 pub fn sweep_beside(destination: &Path) {
-    sweep(parent_of(destination));
+    static SWEPT: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    let directory = parent_of(destination);
+    if workers::lock(&SWEPT).insert(directory.to_owned()) {
+        sweep(directory);
+    }
 }
 
 /// Removes from `directory` whatever a dead process was staging there.

@@ -1,15 +1,14 @@
 //! What became of each base. One [`Outcome`] is one line of the results file.
 
 use std::fmt::{self, Display};
-use std::io::{BufWriter, Write};
-use std::path::Path;
 
 use serde::Serialize;
 use serde_json::Value;
 
+use super::provenance::{Identity, Provenance};
+use crate::oci::transport::ImageRef;
 use crate::support::digest::Digest;
-use crate::support::error::{Result, error};
-use crate::support::staging::StagedFile;
+use crate::support::error::{Error, ErrorKind};
 use crate::support::text;
 
 const RESULTS_VERSION: u32 = 1;
@@ -25,19 +24,6 @@ pub enum Status {
     Failed,
 }
 
-impl Status {
-    const ALL: [Self; 4] = [Self::Written, Self::Planned, Self::Unchanged, Self::Failed];
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Written => "written",
-            Self::Unchanged => "unchanged",
-            Self::Planned => "planned",
-            Self::Failed => "failed",
-        }
-    }
-}
-
 #[derive(Serialize)]
 pub struct Outcome {
     version: u32,
@@ -51,10 +37,40 @@ pub struct Outcome {
     pub skipped_platforms: Vec<String>,
     /// What was done to fit this base.
     pub notes: Vec<String>,
+    pub toolbox: Option<Identity>,
+    pub base_digest: Option<Digest>,
+    /// What `--check` warned of.
+    pub warnings: Vec<String>,
+    /// It failed only because a quota stopped the run.
+    #[serde(skip)]
+    pub is_left: bool,
 }
 
 impl Outcome {
-    pub fn new(base: &str, status: Status) -> Self {
+    pub fn of(
+        base: &str,
+        status: Status,
+        image: &ImageRef,
+        digest: Digest,
+        made: &Provenance,
+    ) -> Self {
+        Self {
+            image: Some(image.to_string()),
+            digest: Some(digest),
+            skipped_platforms: made.details.skipped.iter().map(ToString::to_string).collect(),
+            notes: made.details.notes.clone(),
+            toolbox: Some(made.toolbox.clone()),
+            base_digest: Some(made.base),
+            ..Self::bare(base, status)
+        }
+    }
+
+    pub fn failed(base: &str, failure: &Error) -> Self {
+        let is_left = failure.kind() == ErrorKind::Quota;
+        Self { error: Some(failure.to_json()), is_left, ..Self::bare(base, Status::Failed) }
+    }
+
+    fn bare(base: &str, status: Status) -> Self {
         Self {
             version: RESULTS_VERSION,
             base: base.to_owned(),
@@ -64,13 +80,27 @@ impl Outcome {
             status,
             skipped_platforms: Vec::new(),
             notes: Vec::new(),
+            toolbox: None,
+            base_digest: None,
+            warnings: Vec::new(),
+            is_left: false,
+        }
+    }
+
+    fn word(&self) -> &'static str {
+        match self.status {
+            Status::Written => "written",
+            Status::Unchanged => "unchanged",
+            Status::Planned => "planned",
+            Status::Failed if self.is_left => "left",
+            Status::Failed => "failed",
         }
     }
 }
 
 impl Display for Outcome {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{:9} {}", self.status.name(), text::printable(&self.base))?;
+        write!(formatter, "{:9} {}", self.word(), text::printable(&self.base))?;
         match (&self.image, self.digest) {
             (Some(image), Some(digest)) => {
                 write!(formatter, " {} {digest}", text::printable(image))
@@ -82,38 +112,10 @@ impl Display for Outcome {
 
 /// Such as `3 written, 1 failed`.
 pub fn tally(outcomes: &[Outcome]) -> String {
-    let counts = Status::ALL.into_iter().filter_map(|status| {
-        let count = outcomes.iter().filter(|outcome| outcome.status == status).count();
-        (count > 0).then(|| format!("{count} {}", status.name()))
-    });
+    let counts =
+        ["written", "planned", "unchanged", "left", "failed"].into_iter().filter_map(|word| {
+            let count = outcomes.iter().filter(|outcome| outcome.word() == word).count();
+            (count > 0).then(|| format!("{count} {word}"))
+        });
     Some(text::join(counts)).filter(|tally| !tally.is_empty()).unwrap_or("no bases".into())
-}
-
-/// Opened before the work, so that a bad path costs nothing, and named after it, so that the
-/// file is never half a run's.
-pub struct ResultsFile<'a> {
-    path: &'a Path,
-    staged: StagedFile,
-}
-
-impl<'a> ResultsFile<'a> {
-    pub fn create(path: &'a Path) -> Result<Self> {
-        if path.exists() && !path.is_file() {
-            let path = path.display();
-            return Err(error!(Usage, "--results needs a file, and {path} is not one")
-                .help("--json prints the results to stdout"));
-        }
-        Ok(Self { path, staged: StagedFile::beside(path)? })
-    }
-
-    pub fn finish(mut self, outcomes: &[Outcome]) -> Result<()> {
-        let mut lines = BufWriter::new(&mut self.staged);
-        for outcome in outcomes {
-            serde_json::to_writer(&mut lines, outcome).map_err(std::io::Error::from)?;
-            writeln!(lines)?;
-        }
-        lines.flush()?;
-        drop(lines);
-        self.staged.publish(self.path).map(drop)
-    }
 }

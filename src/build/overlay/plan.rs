@@ -7,11 +7,15 @@ use super::Template;
 use crate::oci::transport::ImageRef;
 use crate::support::error::{Error, Result, error};
 use crate::support::redact::without_credentials;
-use crate::support::text;
+use crate::support::{progress, text};
 
 /// How many clashes an error spells out, and how many bases of each.
 const CLASHES_SHOWN: usize = 8;
 const BASES_SHOWN: usize = 4;
+
+/// What a list that was exported from a table may have as its first line.
+const HEADERS: [&str; 8] =
+    ["image", "images", "image_name", "docker_image", "base", "bases", "base_image", "name"];
 
 pub struct Job {
     /// As the list spells it.
@@ -35,10 +39,22 @@ impl Route {
 pub fn plan(list: &str, template: &Template) -> Result<Vec<Job>> {
     let mut seen = HashSet::new();
     let mut jobs = Vec::new();
-    for (number, line) in (1..).zip(list.lines()) {
-        let listed = without_comment(line);
+    let lines = (1..).zip(list.lines().map(without_comment)).filter(|(_, it)| !it.is_empty());
+    let mut header = None;
+    for (place, (number, listed)) in lines.enumerate() {
+        if place == 0 && is_header(listed) {
+            progress::note(format_args!(
+                "line {number} is a header; for an image of that name, write {listed}:latest"
+            ));
+            header = Some(listed);
+        }
+        // Lists that were joined end to end repeat it.
+        if header == Some(listed) {
+            continue;
+        }
+
         let base = listed.parse::<ImageRef>();
-        if listed.is_empty() || !seen.insert(base.as_ref().map(normalized).map_err(|_| listed)) {
+        if !seen.insert(base.as_ref().map(normalized).map_err(|_| listed)) {
             continue;
         }
 
@@ -52,6 +68,10 @@ pub fn plan(list: &str, template: &Template) -> Result<Vec<Job>> {
     }
     refuse_clashes(&jobs)?;
     Ok(jobs)
+}
+
+fn is_header(line: &str) -> bool {
+    HEADERS.contains(&&*line.trim_matches('"').to_lowercase().replace([' ', '-'], "_"))
 }
 
 fn without_comment(line: &str) -> &str {
@@ -133,9 +153,11 @@ pub struct Shard {
 }
 
 impl Shard {
-    pub fn select(self, jobs: Vec<Job>) -> Vec<Job> {
+    /// This shard's jobs, and the others'.
+    pub fn split(self, jobs: Vec<Job>) -> (Vec<Job>, Vec<Job>) {
         let first = self.index.checked_sub(1).unwrap_or(self.count - 1);
-        jobs.into_iter().skip(first).step_by(self.count).collect()
+        let mut places = 0..;
+        jobs.into_iter().partition(|_| places.next().is_some_and(|it| it % self.count == first))
     }
 }
 

@@ -15,6 +15,10 @@ impl Template {
         ImageRef::parse_output(&self.fill(&Parts::of(base)))
     }
 
+    pub fn is_in_registry(&self) -> bool {
+        matches!(self.target(&ImageRef::Scratch), Ok(ImageRef::Registry(_)))
+    }
+
     fn fill(&self, Parts { host, repo, tag }: &Parts) -> String {
         let name = repo.rsplit('/').next().unwrap_or(repo);
         let values = [("{host}", &**host), ("{repo}", repo), ("{name}", name), ("{tag}", tag)];

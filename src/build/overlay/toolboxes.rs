@@ -1,10 +1,14 @@
 //! One toolbox in each architecture that it comes in, made when the first base needs it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
+use oci_spec::image::ANNOTATION_VERSION;
+
+use super::provenance::Identity;
 use crate::build::toolbox::{Label, Toolbox};
-use crate::oci::image::Opened;
+use crate::oci::image::{Artifact, Image, Opened};
+use crate::oci::layer::LayerWriter;
 use crate::oci::transport::{ImageRef, Transports};
 use crate::support::error::{Context, Result, error};
 use crate::support::platform::{Arch, Platform};
@@ -22,6 +26,9 @@ pub struct Toolboxes<'a> {
     pub arches: Vec<Arch>,
     make: Make<'a>,
     made: Mutex<BTreeMap<Arch, Result<Arc<Toolbox>>>>,
+    /// Of the image that they came from.
+    carried: Option<Identity>,
+    on_scratch: Mutex<BTreeMap<BTreeSet<Arch>, Identity>>,
 }
 
 impl<'a> Toolboxes<'a> {
@@ -30,7 +37,8 @@ impl<'a> Toolboxes<'a> {
         let mut arches = Arch::ALL.to_vec();
         arches.retain(|arch| wanted.is_empty() || wanted.contains(arch));
         arches.sort_by_key(|arch| *arch != Arch::host());
-        Self { arches, make: Box::new(make), made: Mutex::default() }
+        let (made, on_scratch) = Default::default();
+        Self { arches, make: Box::new(make), made, carried: None, on_scratch }
     }
 
     /// Those that a built image carries.
@@ -54,10 +62,30 @@ impl<'a> Toolboxes<'a> {
         if images.is_empty() {
             return Err(error!(Platform, "{reference} has no image for Linux on amd64 or arm64"));
         }
-        Ok(Self::made_by(
-            move |arch| Toolbox::from_image(&images[&arch], &transports.store),
-            &arches,
-        ))
+
+        let version = images.values().find_map(|it| it.annotations.get(ANNOTATION_VERSION));
+        let carried = Some(Identity { digest: opened.digest(), version: version.cloned() });
+        let make = move |arch| Toolbox::from_image(&images[&arch], &transports.store);
+        Ok(Self { carried, ..Self::made_by(make, &arches) })
+    }
+
+    /// A recipe goes by the digest of its image on scratch, for these architectures.
+    pub fn identity(&self, arches: &[Arch], writer: &LayerWriter) -> Result<Identity> {
+        let arches: BTreeSet<Arch> = arches.iter().copied().collect();
+        let mut known = lock(&self.on_scratch);
+        if let Some(identity) = self.carried.as_ref().or(known.get(&arches)) {
+            return Ok(identity.clone());
+        }
+
+        let image =
+            |&arch: &Arch| Ok(self.get(arch)?.apply_to(&Image::scratch(arch), writer)?.image);
+        let digest = Artifact::new(arches.iter().map(image).collect::<Result<_>>()?).digest();
+        Ok(known.entry(arches).or_insert(Identity { digest, version: None }).clone())
+    }
+
+    /// Whether any that has been made so far needs its bases' files.
+    pub fn read_bases(&self) -> bool {
+        lock(&self.made).values().flatten().any(|toolbox| toolbox.reads_base())
     }
 
     pub fn get(&self, arch: Arch) -> Result<Arc<Toolbox>> {

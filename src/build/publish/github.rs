@@ -31,10 +31,13 @@ fn outputs(Published { image, digest, tags, previous, .. }: &Published) -> Strin
 }
 
 fn summary(published: &Published) -> String {
-    let Published { repository, digest, tags, platforms, previous, .. } = published;
+    let Published { repository, digest, tags, platforms, previous, moved, .. } = published;
     let mut text = format!("### `{repository}`\n\n| | |\n| --- | --- |\n");
     text += &format!("| Digest | `{digest}` |\n| Tags | `{}` |\n", tags.join("`, `"));
     text += &format!("| Platforms | `{}` |\n", printable(&platforms.join("`, `")));
+    for moved in moved {
+        text += &format!("| `{}` was | `{}` |\n", moved.tag, moved.previous);
+    }
 
     if let Some(previous) = previous.filter(|previous| previous != digest) {
         text +=

@@ -1,23 +1,26 @@
 //! Publishing a build: an annotated index, its SBOMs and its signature, and only then its tags.
 
 pub mod github;
+mod promotion;
 mod release;
 mod sign;
+mod tags;
 
 use serde::Serialize;
 
-use release::LATEST;
+pub use promotion::Promotion;
 pub use release::Release;
 pub use sign::Signer;
+use tags::{LATEST, Moved, Tag, Tagging};
 
 use crate::build::sbom;
-use crate::oci::image::{
-    Annotations, Artifact, Blob, Descriptor, Image, Opened, Repository, media,
-};
+use crate::oci::image::{Annotations, Artifact, Blob, Image, Name, Opened, Repository, media};
 use crate::oci::transport::Transports;
+use crate::oci::transport::registry::Intent;
 use crate::support::digest::Digest;
 use crate::support::error::{Context, ErrorKind, Result, error};
 use crate::support::platform::{Arch, Platform};
+use crate::support::progress;
 
 #[derive(Serialize)]
 pub struct Published {
@@ -29,6 +32,7 @@ pub struct Published {
     pub platforms: Vec<String>,
     /// What `latest` was before.
     pub previous: Option<Digest>,
+    pub moved: Vec<Moved>,
     /// The manifest of the whole index's SBOM.
     pub sbom: Option<Digest>,
     pub signed: bool,
@@ -43,45 +47,51 @@ pub struct Publisher<'a> {
 impl<'a> Publisher<'a> {
     /// Contacts the registry, so that a wrong name or password shows before a long build.
     pub fn connect(transports: &'a Transports, repository: &'a Repository) -> Result<Self> {
-        let previous = transports.registries.current(&repository.tagged(LATEST));
-        Ok(Self { transports, repository, previous: previous.context(|| repository)? })
+        let latest = transports.registries.existing(&repository.tagged(LATEST), Intent::Write);
+        let previous = latest.context(|| repository)?.map(|root| root.descriptor.digest);
+        Ok(Self { transports, repository, previous })
     }
 
     pub fn publish(
         &self,
         artifact: &Artifact,
-        tags: Vec<String>,
+        tags: &[Tag],
+        immutable: bool,
         signer: Option<&Signer>,
     ) -> Result<Published> {
-        let registries = &self.transports.registries;
-        let name = self.repository.at(artifact.digest());
-        registries.push(artifact, &name).context(|| self.repository)?;
+        let Self { transports, repository, .. } = *self;
+        let plan = || Tagging::plan(tags, artifact, immutable, repository, transports);
+        // A repository that has a `latest` exists, so a refusal need not wait for the upload.
+        let planned = self.previous.map(|_| plan()).transpose()?;
 
-        for image in &artifact.images {
-            self.attach_sbom(std::slice::from_ref(image), &image.manifest.descriptor)?;
-        }
-        let sbom = self.attach_sbom(&artifact.images, &artifact.root().descriptor)?;
+        let registries = &transports.registries;
+        let name = repository.at(artifact.digest());
+        registries.push(artifact, &name).context(|| repository)?;
+        let tagging = planned.map_or_else(plan, Ok)?;
+        let sbom = sbom::attach(artifact, repository, transports)?;
         if let Some(signer) = signer {
             signer.sign(&name, registries)?;
         }
 
         let platforms = artifact.images.iter().map(Image::platform).collect();
-        let published = self.move_tags(artifact.root(), tags, platforms)?;
+        let published = self.move_tags(artifact.root(), tagging, platforms)?;
         Ok(Published { sbom: Some(sbom), signed: signer.is_some(), ..published })
     }
 
     /// Points `latest` at an image that the repository has already.
-    pub fn promote(&self, digest: Digest) -> Result<Published> {
-        let repository = self.repository;
+    pub fn promote(&self, name: &Name) -> Result<Published> {
         let root =
-            self.transports.registries.root(&repository.at(digest)).map_err(
-                |failure| match failure.kind() {
-                    ErrorKind::NotFound => error!(NotFound, "{repository} has no image {digest}")
-                        .help("take the digest from an earlier publication, or from its sha- tag"),
-                    _ => failure,
-                },
-            )?;
+            self.transports.registries.root(name).map_err(|failure| match failure.kind() {
+                ErrorKind::NotFound => {
+                    let wanted =
+                        name.digest.map(String::from).or(name.tag.clone()).unwrap_or_default();
+                    error!(NotFound, "{} has no image {wanted}", self.repository)
+                        .help("name what an earlier publication printed, or one of its tags")
+                }
+                _ => failure,
+            })?;
 
+        let digest = root.descriptor.digest;
         let opened = Opened::from_root(root.clone());
         let platforms = opened.and_then(|opened| opened.image(None).map(|_| opened.platforms()));
         let platforms = platforms.context(|| format!("{digest} is not an image"))?;
@@ -89,29 +99,25 @@ impl<'a> Publisher<'a> {
             return Err(error!(Image, "{digest} is not an image that was published as a whole")
                 .help("give the digest that `publish` printed, and not one platform's"));
         }
-        self.move_tags(&root, vec![LATEST.to_owned()], platforms)
-    }
-
-    fn attach_sbom(&self, images: &[Image], subject: &Descriptor) -> Result<Digest> {
-        let Transports { store, registries, .. } = self.transports;
-        let document = sbom::describe(images, subject.digest, store)?;
-        let mut content = Blob::in_memory(sbom::MEDIA_TYPE, document.to_string().into_bytes());
-
-        // `oras pull` saves a layer under its title.
-        let title = oci_spec::image::ANNOTATION_TITLE.to_owned();
-        content.descriptor.annotations.insert(title, "sbom.cdx.json".into());
-        registries.attach(&content, subject, self.repository).context(|| "attaching the SBOM")
+        self.move_tags(
+            &root,
+            Tagging { tags: vec![LATEST.to_owned()], moved: Vec::new() },
+            platforms,
+        )
     }
 
     fn move_tags(
         &self,
         root: &Blob,
-        tags: Vec<String>,
+        Tagging { tags, moved }: Tagging,
         platforms: Vec<Platform>,
     ) -> Result<Published> {
         for tag in &tags {
             let name = self.repository.tagged(tag);
             self.transports.registries.push_manifest(root, &name).context(|| &name)?;
+            if let Some(Moved { previous, .. }) = moved.iter().find(|moved| moved.tag == *tag) {
+                progress::warn(format_args!("{name} has moved; it was {previous}"));
+            }
         }
 
         let digest = root.descriptor.digest;
@@ -122,6 +128,7 @@ impl<'a> Publisher<'a> {
             tags,
             platforms: platforms.iter().filter_map(Platform::arch).map(platform_name).collect(),
             previous: self.previous,
+            moved,
             sbom: None,
             signed: false,
         })

@@ -1,22 +1,26 @@
 //! Which commit is being published, and the tags and annotations that follow from it.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use oci_spec::image as oci;
 
 use super::github::Actions;
+use super::tags::{Kind, LATEST, Tag};
 use crate::oci::image::{Annotations, Name};
 use crate::recipe::WrittenRecipe;
 use crate::support::error::{Result, error};
+use crate::support::platform::Arch;
 use crate::support::redact::without_credentials;
 use crate::support::{program, progress};
 
-pub const LATEST: &str = "latest";
 const SHORT_REVISION: usize = 7;
 
 pub struct Release {
     revision: String,
     version: Option<String>,
+    /// `-dirty` if the checkout is not what the commit says.
+    suffix: &'static str,
     source: Option<String>,
     created: Option<jiff::Timestamp>,
 }
@@ -45,8 +49,13 @@ impl Release {
                     .help("commit the recipe to a git repository, or pass --revision COMMIT")
             })?;
         let revision = parse_revision(&revision)?;
-        if git(&["status", "--porcelain", "--untracked-files=no"]).is_some() {
-            progress::warn("the checkout has uncommitted changes, which the tags will not show");
+        let is_new = |path: &String| {
+            git(&["ls-files", "--others", "--exclude-standard", "--", path]).is_some()
+        };
+        let is_dirty = git(&["status", "--porcelain", "--untracked-files=no"]).is_some()
+            || inputs(recipe).iter().any(is_new);
+        if is_dirty {
+            progress::warn("the checkout has uncommitted changes, so the tags end in -dirty");
         }
 
         let tags = actions.tag.clone();
@@ -63,21 +72,25 @@ impl Release {
                 .clone()
                 .or_else(|| web_address(&git(&["remote", "get-url", "origin"])?)),
             created: seconds.and_then(|it| jiff::Timestamp::from_second(it.try_into().ok()?).ok()),
+            suffix: if is_dirty { "-dirty" } else { "" },
             revision,
         })
     }
 
     /// In the order of writing: `latest` moves only when all else is done.
-    pub fn tags(&self, extra: &[String]) -> Vec<String> {
-        let mut tags = vec![format!("sha-{}", &self.revision[..SHORT_REVISION])];
-        let version = self.version.as_ref().map(|version| version.replace('+', "_"));
-        for tag in version.iter().chain(extra) {
-            if tag != LATEST && !tags.contains(tag) {
-                tags.push(tag.clone());
-            }
-        }
-        tags.push(LATEST.to_owned());
-        tags
+    pub fn tags(&self, extra: &[String]) -> Vec<Tag> {
+        let fixed = |name: &str, kind| Tag { name: format!("{name}{}", self.suffix), kind };
+        let floating = |name: &str| Tag { name: name.to_owned(), kind: Kind::Floating };
+        let commit = fixed(&format!("sha-{}", &self.revision[..SHORT_REVISION]), Kind::Commit);
+        let version = self.version.iter().map(|it| fixed(&it.replace('+', "_"), Kind::Version));
+        let extra = extra.iter().filter(|tag| *tag != LATEST).map(|tag| {
+            let is_version = is_exact_version(tag) || self.version.as_ref() == Some(tag);
+            if is_version { fixed(tag, Kind::Version) } else { floating(tag) }
+        });
+
+        let mut seen = BTreeSet::new();
+        let all = [commit].into_iter().chain(version).chain(extra).chain([floating(LATEST)]);
+        all.filter(|tag| seen.insert(tag.name.clone())).collect()
     }
 
     /// The recipe's own labels under `org.opencontainers.image.` are added, and win.
@@ -85,8 +98,8 @@ impl Release {
         let standard = [
             (oci::ANNOTATION_TITLE, Some(recipe.name.clone())),
             (oci::ANNOTATION_DESCRIPTION, recipe.own_file().document.description.clone()),
-            (oci::ANNOTATION_REVISION, Some(self.revision.clone())),
-            (oci::ANNOTATION_VERSION, self.version.clone()),
+            (oci::ANNOTATION_REVISION, Some(self.revision.clone() + self.suffix)),
+            (oci::ANNOTATION_VERSION, self.version.clone().map(|it| it + self.suffix)),
             (oci::ANNOTATION_SOURCE, self.source.clone()),
             (oci::ANNOTATION_CREATED, self.created.map(|time| time.to_string())),
         ];
@@ -96,6 +109,26 @@ impl Release {
             .chain(labels.filter(|(key, _)| key.starts_with("org.opencontainers.image.")))
             .collect()
     }
+}
+
+/// The files that the recipe names. Other untracked files, such as outputs, are not in the image.
+fn inputs(recipe: &WrittenRecipe) -> Vec<String> {
+    let mut paths = Vec::new();
+    for resolved in Arch::ALL.into_iter().flat_map(|arch| recipe.resolve(arch)) {
+        for fragment in resolved.fragments.iter().filter(|it| it.source.directory.is_some()) {
+            let files = fragment.document.files.iter().filter_map(|it| it.from.as_ref());
+            paths.extend(files.map(|from| fragment.path(from)));
+            paths.push(fragment.source.name.clone().into());
+        }
+    }
+    let absolute = paths.iter().flat_map(std::path::absolute);
+    Vec::from_iter(BTreeSet::from_iter(absolute.map(|path| path.display().to_string())))
+}
+
+/// `1.2.0` names one release, where `1.2` follows them.
+fn is_exact_version(tag: &str) -> bool {
+    let numbers = tag.trim_start_matches('v').split(['-', '_']).next().unwrap_or_default();
+    numbers.split('.').map(|part| part.parse::<u64>().is_ok()).eq([true; 3])
 }
 
 fn parse_revision(text: &str) -> Result<String> {

@@ -46,6 +46,10 @@ impl Signer {
         } else if let Some(ca_file) = &access.ca_file {
             command.arg("--registry-cacert").arg(ca_file);
         }
+        if let Some((certificate, key)) = &access.client_files {
+            command.arg("--registry-client-cert").arg(certificate);
+            command.arg("--registry-client-key").arg(key);
+        }
 
         let task = Task::spinner("cosign");
         cosign(command.arg(image.to_string()))?;

@@ -2,56 +2,82 @@
 //!
 //! The same images give the same bytes, so publishing twice attaches one document.
 
+mod document;
+mod embedded;
 mod purl;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::sync::Once;
 
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use crate::build::toolbox::{Label, Role};
-use crate::oci::image::{Image, Layer};
+pub use embedded::for_scanners;
+
+use crate::build::toolbox::{Distribution, Label, Role};
+use crate::oci::image::{Artifact, Blob, Descriptor, Image, Layer, Repository};
 use crate::oci::layer::Kind;
+use crate::oci::transport::Transports;
 use crate::support::digest::Digest;
-use crate::support::error::Result;
+use crate::support::error::{Context, Result};
 use crate::support::path::ImagePath;
+use crate::support::progress;
 use crate::support::record::Record;
 use crate::support::store::Store;
 use crate::support::tree::{Ecosystem, Package};
 
-pub const MEDIA_TYPE: &str = "application/vnd.cyclonedx+json";
+const MEDIA_TYPE: &str = "application/vnd.cyclonedx+json";
 
 /// The packages that each layer's records name.
 const PACKAGES: &str = "packages-1";
 
+const NO_RELEASE: &str = "the toolbox does not say which numbered release its Debian packages are \
+    of, so scanners may find nothing in this SBOM; build it again, from a suite such as trixie";
+
+/// Attaches an SBOM to each image, and their union to an index. Returns the root's manifest.
+pub fn attach(artifact: &Artifact, repository: &Repository, to: &Transports) -> Result<Digest> {
+    let attach = |images: &[Image], subject: &Descriptor| {
+        let document = describe(images, subject.digest, &to.store)?;
+        let mut content = Blob::in_memory(MEDIA_TYPE, document.to_string().into_bytes());
+
+        // `oras pull` saves a layer under its title.
+        let title = oci_spec::image::ANNOTATION_TITLE.to_owned();
+        content.descriptor.annotations.insert(title, "sbom.cdx.json".into());
+        to.registries.attach(&content, subject, repository).context(|| "attaching the SBOM")
+    };
+    for image in artifact.images.iter().filter(|_| artifact.index.is_some()) {
+        attach(std::slice::from_ref(image), &image.manifest.descriptor)?;
+    }
+    attach(&artifact.images, &artifact.root().descriptor)
+}
+
 /// Describes `images`, which are the image or the index whose digest is `subject`.
 pub fn describe(images: &[Image], subject: Digest, store: &Store) -> Result<Value> {
     let mut packages = BTreeSet::new();
-    let mut name = String::new();
+    let (mut name, mut distribution) = (String::new(), None);
     let mut has_base = false;
     for image in images {
         let label = Label::require(&image.config)?;
         packages.extend(packages_of(image, &label, store)?);
         has_base |= image.layers.iter().any(|layer| label.layer(&layer.diff_id).is_none());
-        name = label.spec.name;
+        (name, distribution) = (label.spec.name, label.spec.distribution);
     }
 
-    let components: BTreeMap<String, &Package> =
-        packages.iter().map(|package| (purl::of(package), package)).collect();
+    let has_debs = packages.iter().any(|package| package.ecosystem == Ecosystem::Deb);
+    if has_debs && !distribution.as_ref().is_some_and(Distribution::is_numbered) {
+        static WARNED: Once = Once::new();
+        WARNED.call_once(|| progress::warn(NO_RELEASE));
+    }
+
     let root = Package::new(Ecosystem::Oci, &name, subject.to_string());
-    let root_ref = purl::of(&root);
+    let root_ref = purl::of(&root, None);
+    let root = document::component(&root_ref, &root);
     let tool =
         json!({"type": "application", "name": "ohpack", "version": env!("CARGO_PKG_VERSION")});
 
-    let mut document = json!({
-        "bomFormat": "CycloneDX",
-        "specVersion": "1.6",
-        "serialNumber": serial_number(subject),
-        "version": 1,
-        "metadata": {"component": component(&root_ref, &root), "tools": {"components": [tool]}},
-        "components": Vec::from_iter(components.iter().map(|(purl, it)| component(purl, it))),
-        "dependencies": [{"ref": root_ref, "dependsOn": Vec::from_iter(components.keys())}],
-    });
+    let mut document = document::of(root, &packages.iter().collect(), distribution.as_ref());
+    document["serialNumber"] = serial_number(subject).into();
+    document["metadata"]["tools"] = json!({"components": [tool]});
     if has_base {
         // The base is not read, so its packages are not listed.
         document["compositions"] = json!([{"aggregate": "incomplete", "assemblies": [root_ref]}]);
@@ -88,25 +114,6 @@ fn recorded_in(layer: &Layer, directory: &ImagePath, store: &Store) -> Result<Ve
     })?;
     store.put_record(PACKAGES, &layer.digest(), &packages)?;
     Ok(packages)
-}
-
-fn component(purl: &str, package: &Package) -> Value {
-    let mut component = json!({
-        "bom-ref": purl,
-        "type": if package.ecosystem == Ecosystem::Oci { "container" } else { "library" },
-        "name": package.name,
-        "version": package.version,
-        "purl": purl,
-    });
-
-    // Packages state licences freely, and CycloneDX takes an `id` only from SPDX's list.
-    if let Some(license) = &package.license {
-        component["licenses"] = json!([{"license": {"name": license}}]);
-    }
-    if let Some(digest) = package.digest {
-        component["hashes"] = json!([{"alg": "SHA-256", "content": digest.hex()}]);
-    }
-    component
 }
 
 /// A UUID of the subject's digest, with the version and variant bits of a name-based one.

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::distribution::Distribution;
 use crate::oci::image::Config;
 use crate::recipe::{Check, Exports, Fit, ImageSettings};
 use crate::support::digest::Digest;
@@ -57,6 +58,9 @@ pub struct Spec {
     /// The paths that the recipe leaves to the base, besides those that every recipe does.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unmoved: Vec<String>,
+    /// Where its Debian packages are from, if it has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub distribution: Option<Distribution>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

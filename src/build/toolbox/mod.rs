@@ -4,11 +4,13 @@ mod accounts;
 mod additions;
 mod apply;
 mod configure;
+mod distribution;
 pub mod exports;
 mod fit;
 mod label;
 mod outside;
 
+pub use distribution::Distribution;
 pub use fit::stand_in;
 pub use label::{LABEL, Label, LabelledLayer, Role, Spec};
 

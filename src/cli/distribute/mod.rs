@@ -12,7 +12,7 @@ use crate::support::error::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Add one toolbox to many bases, without downloading them
+    /// Add one toolbox to many bases; within one registry, none is downloaded
     Overlay(overlay::Args),
     /// Print the mounts that give any container a toolbox, with no new image
     Mount(mount::Args),

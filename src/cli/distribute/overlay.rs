@@ -4,11 +4,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::Context;
 use crate::build::Builder;
-use crate::build::overlay::{self, Overlay, ResultsFile, Shard, Status, Template, Toolboxes};
+use crate::build::overlay::{
+    self, Check, Forecast, Outcome, Overlay, ResultsFile, Shard, Status, Template, Toolboxes,
+};
 use crate::cli::execute::CheckFlag;
 use crate::cli::recipe_args::RecipeArgs;
 use crate::oci::image::Artifact;
@@ -45,7 +47,10 @@ pub struct Args {
     /// Only these platforms of each base [default: all that the toolbox has]
     #[arg(long, value_name = "OS/ARCH", value_delimiter = ',')]
     platform: Vec<Arch>,
-    /// Say what would be written, and write no image
+    /// Attach the toolbox's SBOM to each result, for scanners
+    #[arg(long)]
+    sbom: bool,
+    /// Say what would move and what would be written, and create nothing in a target
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -54,25 +59,45 @@ pub struct Args {
     check: CheckFlag,
 }
 
+#[derive(Serialize)]
+struct Report<'a> {
+    results: &'a [Outcome],
+    failed: usize,
+    transfer: Forecast,
+}
+
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let mut jobs = overlay::plan(&self.read_bases()?, &self.to)?;
-        if let Some(shard) = self.shard {
-            jobs = shard.select(jobs);
+        if self.sbom && !self.to.is_in_registry() {
+            return Err(error!(Usage, "--sbom needs a registry to attach it in")
+                .help("`ohpack sbom IMAGE` prints it"));
         }
+        let all = overlay::plan(&self.read_bases()?, &self.to)?;
+        let listed: Vec<String> = all.iter().map(|job| job.listed.clone()).collect();
+        let (jobs, others) = match self.shard {
+            Some(shard) => shard.split(all),
+            None => (all, Vec::new()),
+        };
         let results = self.results.as_deref().map(ResultsFile::create).transpose()?;
 
         let builder = self.recipe_args.builder(context)?;
-        let (transports, writer) = (&builder.transports, &builder.writer);
-        let checker = self.check.checker(&transports.store)?;
-        let check = &|artifact: &Artifact| checker.require_pass(artifact);
-        let toolboxes = self.toolboxes(&builder)?;
-        let overlay = Overlay { transports, toolboxes, writer, check, dry_run: self.dry_run };
-        let outcomes = overlay.run(&jobs, context.jobs.map_or(overlay::DEFAULT_JOBS, usize::from));
+        let checker = self.check.checker(&builder.transports.store)?;
+        let check: Check = &|artifact: &Artifact| checker.warnings(artifact);
+        let overlay = Overlay {
+            transports: &builder.transports,
+            toolboxes: self.toolboxes(&builder)?,
+            writer: &builder.writer,
+            check: checker.0.is_some().then_some(check),
+            attaches_sbom: self.sbom,
+            dry_run: self.dry_run,
+            width: context.jobs.map(usize::from),
+        };
+        let (outcomes, transfer) = overlay.run(&jobs, &others);
 
-        results.map_or(Ok(()), |file| file.finish(&outcomes))?;
+        results.map_or(Ok(()), |file| file.finish(&outcomes, &listed))?;
         let failed = outcomes.iter().filter(|outcome| outcome.status == Status::Failed).count();
-        let printed = context.print(&json!({"results": outcomes, "failed": failed}), |out| {
+        let report = Report { results: &outcomes, failed, transfer };
+        let printed = context.print(&report, |out| {
             outcomes.iter().try_for_each(|outcome| writeln!(out, "{outcome}"))
         });
         match printed {

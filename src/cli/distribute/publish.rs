@@ -4,25 +4,36 @@ use std::path::PathBuf;
 
 use super::Context;
 use crate::build::publish::github::Actions;
-use crate::build::publish::{self, Published, Publisher, Release, Signer};
+use crate::build::publish::{self, Promotion, Published, Publisher, Release, Signer};
 use crate::cli::environment;
 use crate::cli::execute::CheckFlag;
 use crate::cli::recipe_args::RecipeArgs;
 use crate::oci::image::{Name, Repository};
 use crate::oci::transport::ImageRef;
-use crate::support::digest::Digest;
 use crate::support::error::{Result, error};
 use crate::support::platform::Arch;
 
 const EXAMPLES: &str = "Examples:
   ohpack publish ohpack.toml --repo registry.example/team/toolbox --sign
   ohpack publish ohpack.toml --repo registry.example/team/toolbox --key cosign.key --locked
-  ohpack publish --repo registry.example/team/toolbox --promote sha256:HEX
+  ohpack publish --repo registry.example/team/toolbox --promote 1.2.0
+  ohpack publish --promote registry.example/team/toolbox@sha256:HEX
 
-The tags are sha-<commit>, the version if the commit has a tag such as v1.2.0, and latest.";
+The tags are sha-<commit>, the version if the commit has a tag such as v1.2.0, and latest.
+From a checkout with uncommitted changes, the first two end in -dirty.";
 
-const FOR_BUILDING: [&str; 9] =
-    ["recipe", "base", "platform", "tag", "revision", "sign", "key", "check", "RecipeArgs"];
+const FOR_BUILDING: [&str; 10] = [
+    "recipe",
+    "base",
+    "platform",
+    "tag",
+    "revision",
+    "sign",
+    "key",
+    "check",
+    "immutable",
+    "RecipeArgs",
+];
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -32,10 +43,14 @@ pub struct Args {
     recipe: Option<PathBuf>,
     /// The repository, without a tag
     #[arg(long, value_name = "NAME", value_parser = parse_repository)]
-    repo: Repository,
-    /// Build nothing, and move `latest` to this digest
-    #[arg(long, value_name = "DIGEST", conflicts_with_all = FOR_BUILDING)]
-    promote: Option<Digest>,
+    #[arg(required_unless_present = "promote")]
+    repo: Option<Repository>,
+    /// Build nothing, and move `latest` to this tag, digest or REPOSITORY@DIGEST
+    #[arg(long, value_name = "IMAGE", conflicts_with_all = FOR_BUILDING)]
+    promote: Option<Promotion>,
+    /// Refuse to move the tag of a commit or a version to another image
+    #[arg(long)]
+    immutable: bool,
     /// Use this base in place of the recipe's
     #[arg(long, value_name = "REF")]
     base: Option<ImageRef>,
@@ -66,17 +81,24 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
         let actions = environment::github_actions();
-        let published = match self.promote {
-            Some(digest) => {
-                Publisher::connect(&context.transports()?, &self.repo)?.promote(digest)?
+        let published = match (&self.promote, &self.repo) {
+            (Some(promotion), repository) => {
+                let name = promotion.name(repository.as_ref())?;
+                Publisher::connect(&context.transports()?, &name.repository)?.promote(&name)?
             }
-            None => self.publish(context, &actions)?,
+            (None, Some(repository)) => self.publish(repository, context, &actions)?,
+            (None, None) => unreachable!("clap requires one of them"),
         };
         actions.report(&published)?;
         context.print(&published, |out| writeln!(out, "{}", published.image))
     }
 
-    fn publish(&self, context: &Context, actions: &Actions) -> Result<Published> {
+    fn publish(
+        &self,
+        repository: &Repository,
+        context: &Context,
+        actions: &Actions,
+    ) -> Result<Published> {
         let recipe = self.recipe_args.load(&self.recipe.clone().unwrap_or_default())?;
         let source_date = environment::source_date()?;
         let release = Release::detect(&recipe, self.revision.clone(), source_date, actions)?;
@@ -84,13 +106,13 @@ impl Args {
         signer.iter().try_for_each(Signer::preflight)?;
 
         let builder = self.recipe_args.builder(context)?;
-        let publisher = Publisher::connect(&builder.transports, &self.repo)?;
+        let publisher = Publisher::connect(&builder.transports, repository)?;
         let checker = self.check.checker(&builder.transports.store)?;
         let built = builder.build(&recipe, self.base.as_ref(), &self.platform)?;
         checker.require_pass(&built.artifact)?;
         let artifact = publish::annotate(built.artifact.images, &release.annotations(&recipe));
 
-        publisher.publish(&artifact, release.tags(&self.tag), signer.as_ref())
+        publisher.publish(&artifact, &release.tags(&self.tag), self.immutable, signer.as_ref())
     }
 
     fn signer(&self) -> Option<Signer> {

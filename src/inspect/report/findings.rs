@@ -65,10 +65,16 @@ pub fn verification(out: &mut dyn Write, verification: &Verification) -> io::Res
 }
 
 pub fn results(out: &mut dyn Write, results: &Results) -> io::Result<()> {
-    let Results { succeeded, planned, failed, results, .. } = results;
+    let Results { succeeded, planned, failed, toolboxes, results, .. } = results;
     let planned = if *planned > 0 { format!("{planned} planned, ") } else { String::new() };
     let bases = counted(results.len(), "base");
     writeln!(out, "{bases}: {planned}{succeeded} succeeded, {failed} failed")?;
+    table::section(out, "Toolbox", [Left], toolboxes.iter().map(|it| [it.to_string()]))?;
+
+    let warnings = results
+        .iter()
+        .flat_map(|it| it.warnings().map(|warning| [it.base.clone(), warning.to_owned()]));
+    table::section(out, "Warnings", [Left; 2], warnings)?;
 
     let failures =
         results.iter().filter_map(|it| Some([it.base.clone(), it.failure()?.to_owned()]));

@@ -49,12 +49,16 @@ fn overview(summary: &Summary) -> impl Iterator<Item = [String; 2]> {
     let is_stated = !summary.platform.architecture.is_empty();
     let platform = if is_stated { summary.platform.to_string() } else { "not stated".to_owned() };
 
+    let Summary { toolbox, toolbox_version, toolbox_digest, .. } = summary;
+    let toolbox = [toolbox.clone(), toolbox_version.clone(), toolbox_digest.map(String::from)];
+    let toolbox: Vec<String> = toolbox.into_iter().flatten().collect();
+
     let facts = [
         ("Image", Some(summary.reference.clone())),
         ("Digest", Some(summary.digest.to_string())),
         ("Platform", Some(platform)),
         ("Created", summary.config["created"].as_str().map(str::to_owned)),
-        ("Toolbox", summary.toolbox.clone()),
+        ("Toolbox", summary.toolbox.as_ref().map(|_| toolbox.join(" "))),
         ("Size", Some(format!("{packed} in {layers}, {unpacked} unpacked"))),
         ("Contents", Some(format!("{files}, {packages}"))),
         ("Efficiency", Some(format!("{efficiency:.2}%, {wasted} wasted"))),

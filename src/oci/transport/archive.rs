@@ -158,7 +158,7 @@ pub fn write_layout(
     extra: &[(&str, Vec<u8>)],
     output: impl Write,
 ) -> Result<()> {
-    let index = layout::index_with(None, &root.descriptor, tags);
+    let index = layout::index_of(&root.descriptor, tags);
     let small = [(layout::MARKER.0, layout::MARKER.1.into()), (layout::INDEX_FILE, index)];
 
     let mut tar = tar::Builder::new(io::BufWriter::with_capacity(256 << 10, output));

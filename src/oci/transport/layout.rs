@@ -1,5 +1,6 @@
 //! OCI image layouts: directories of blobs with an index of tags.
 
+use std::collections::HashSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use crate::support::text;
 
 pub const MARKER: (&str, &str) = ("oci-layout", r#"{"imageLayoutVersion":"1.0.0"}"#);
 pub const INDEX_FILE: &str = "index.json";
+pub const DEFAULT_TAG: &str = "latest";
 
 /// Where containerd and Docker keep the whole name, since they put only the tag in the other.
 /// containerd's image store takes it as it stands, so it must have its registry.
@@ -28,6 +30,18 @@ const UNTOUCHED: SystemTime = SystemTime::UNIX_EPOCH;
 
 pub fn is_layout(path: &Path) -> bool {
     path.join(MARKER.0).exists()
+}
+
+pub fn has_index(path: &Path) -> bool {
+    is_layout(path) && path.join(INDEX_FILE).is_file()
+}
+
+pub fn holds(path: &Path, descriptor: &Descriptor) -> bool {
+    path.join(blob_path(&descriptor.digest)).is_file()
+}
+
+pub fn blob(path: &Path, descriptor: Descriptor) -> Blob {
+    Blob::new(descriptor, Arc::new(Layout(path.to_owned())))
 }
 
 pub fn blob_path(digest: &Digest) -> String {
@@ -50,7 +64,7 @@ impl BlobSource for Layout {
     }
 
     fn holds(&self, descriptor: &Descriptor) -> bool {
-        self.0.join(blob_path(&descriptor.digest)).is_file()
+        holds(&self.0, descriptor)
     }
 }
 
@@ -110,7 +124,7 @@ pub fn no_single_image(tag: Option<&str>, choices: Vec<String>) -> crate::suppor
     error.detail("tags", choices).help("add one of those to the reference, after a colon")
 }
 
-fn names(entry: &Descriptor) -> Vec<&String> {
+pub fn names(entry: &Descriptor) -> Vec<&String> {
     [FULL_NAME, ANNOTATION_REF_NAME].iter().filter_map(|key| entry.annotations.get(*key)).collect()
 }
 
@@ -120,20 +134,36 @@ fn answers_to(entry: &Descriptor, tag: &str) -> bool {
 }
 
 pub fn same_name(first: &str, second: &str) -> bool {
-    first == second || matches!((first.parse::<Name>(), second.parse()), (Ok(a), Ok(b)) if a == b)
+    spelling(first) == spelling(second)
 }
 
-/// `index.json` with `root` under each of `tags`, and what `previous` held under other tags.
-pub fn index_with(previous: Option<Value>, root: &Descriptor, tags: &[String]) -> Vec<u8> {
-    let latest = ["latest".to_owned()];
-    let tags = if tags.is_empty() { &latest } else { tags };
-    let mut index = previous.unwrap_or(json!({"schemaVersion": 2, "mediaType": media::INDEX}));
+/// The same for all the ways to write a name.
+pub fn spelling(name: &str) -> String {
+    name.parse::<Name>().map_or_else(|_| name.to_owned(), |name| name.qualified())
+}
 
-    let mut entries = index["manifests"].as_array().cloned().unwrap_or_default();
-    for tag in tags {
-        entries.retain(|entry| entry["annotations"][ANNOTATION_REF_NAME] != **tag);
+/// An `index.json` with `root` under each of `tags`.
+pub fn index_of(root: &Descriptor, tags: &[String]) -> Vec<u8> {
+    index_with(None, &tagged(root, tags))
+}
+
+fn tagged<'a>(root: &'a Descriptor, tags: &'a [String]) -> Vec<(&'a str, &'a Descriptor)> {
+    let default = tags.is_empty().then_some(DEFAULT_TAG);
+    tags.iter().map(String::as_str).chain(default).map(|tag| (tag, root)).collect()
+}
+
+/// `index.json` with these tags, and what `previous` held under others.
+fn index_with(previous: Option<Value>, tags: &[(&str, &Descriptor)]) -> Vec<u8> {
+    let mut index = previous.unwrap_or(json!({"schemaVersion": 2, "mediaType": media::INDEX}));
+    let mut entries = index["manifests"].as_array_mut().map(std::mem::take).unwrap_or_default();
+    let mut new: HashSet<&str> = tags.iter().map(|(tag, _)| *tag).collect();
+    entries.retain(|entry| {
+        entry["annotations"][ANNOTATION_REF_NAME].as_str().is_none_or(|tag| !new.contains(tag))
+    });
+
+    for &(tag, root) in tags.iter().filter(|(tag, _)| new.remove(tag)) {
         let mut entry = root.bare();
-        entry.annotations.insert(ANNOTATION_REF_NAME.to_owned(), tag.clone());
+        entry.annotations.insert(ANNOTATION_REF_NAME.to_owned(), tag.to_owned());
         if let Some(name) = tag.parse::<Name>().ok().filter(|_| tag.contains(':')) {
             entry.annotations.insert(FULL_NAME.to_owned(), name.qualified());
         }
@@ -166,9 +196,16 @@ pub fn write(artifact: &Artifact, path: &Path, tags: &[String]) -> Result<()> {
 /// The index goes last, so a tag never points at a blob that is not there.
 fn add(artifact: &Artifact, layout: &Path, tags: &[String]) -> Result<()> {
     staging::write(&layout.join(MARKER.0), MARKER.1)?;
-    fs_err::create_dir_all(layout.join("blobs/sha256"))?;
-    artifact.blobs().par_iter().try_for_each(|blob| add_blob(blob, layout))?;
+    add_blobs(artifact, layout)?;
+    add_tags(layout, &tagged(&artifact.root().descriptor, tags))
+}
 
+pub fn add_blobs(artifact: &Artifact, layout: &Path) -> Result<()> {
+    fs_err::create_dir_all(layout.join("blobs/sha256"))?;
+    artifact.blobs().par_iter().try_for_each(|blob| add_blob(blob, layout))
+}
+
+pub fn add_tags(layout: &Path, tags: &[(&str, &Descriptor)]) -> Result<()> {
     // Not the layout's own directory, which staging holds locked while it is new.
     let lock = fs_err::File::open(layout.join("blobs"))?.into_file();
     lock.lock()?;
@@ -179,7 +216,7 @@ fn add(artifact: &Artifact, layout: &Path, tags: &[String]) -> Result<()> {
         Index::parse(&bytes, &INDEX_FILE)?;
         previous = serde_json::from_slice(&bytes).ok();
     }
-    staging::write(&index_path, index_with(previous, &artifact.root().descriptor, tags))
+    staging::write(&index_path, index_with(previous, tags))
 }
 
 fn add_blob(blob: &Blob, layout: &Path) -> Result<()> {

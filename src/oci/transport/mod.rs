@@ -3,13 +3,16 @@
 mod archive;
 mod daemon;
 mod docker_archive;
+mod fleet;
 mod layout;
+mod layout_tags;
 mod load;
 mod reference;
 pub mod registry;
 mod rootfs;
 
-pub use layout::is_layout;
+pub use fleet::{Existing, Untagged};
+pub use layout::{holds as layout_holds, is_layout};
 pub use load::load as load_into_engine;
 pub use reference::ImageRef;
 pub use registry::{Site, Validators};
@@ -20,6 +23,7 @@ use crate::support::error::{Context, Result, error};
 use crate::support::platform::{Arch, Platform};
 use crate::support::store::Store;
 use archive::Archive;
+use layout_tags::LayoutTags;
 use registry::Registries;
 
 /// Cheap to clone and to share between threads.
@@ -28,9 +32,14 @@ pub struct Transports {
     pub store: Store,
     pub registries: Registries,
     pub engines: EngineSettings,
+    layouts: LayoutTags,
 }
 
 impl Transports {
+    pub fn new(store: Store, registries: Registries, engines: EngineSettings) -> Self {
+        Self { store, registries, engines, layouts: LayoutTags::default() }
+    }
+
     pub fn open(&self, reference: &ImageRef) -> Result<Opened> {
         self.open_unnamed(reference).context(|| reference)
     }
@@ -44,7 +53,10 @@ impl Transports {
         match reference {
             ImageRef::Scratch => Ok(Opened::Anywhere(Image::scratch(Arch::host()).into())),
             ImageRef::Registry(name) => self.registries.open(name),
-            ImageRef::Layout { path, tag } => layout::open(path, tag.as_deref()),
+            ImageRef::Layout { path, tag } => {
+                let found = tag.as_ref().and_then(|tag| self.layouts.find(path, tag));
+                found.map_or_else(|| layout::open(path, tag.as_deref()), Opened::from_root)
+            }
             ImageRef::OciArchive { path, tag } | ImageRef::DockerArchive { path, tag } => {
                 docker_archive::select(Archive::open(path, &self.store)?, tag.as_deref())
             }

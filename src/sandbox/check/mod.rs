@@ -112,24 +112,31 @@ pub struct Checker(pub Option<Runner>);
 
 impl Checker {
     pub fn require_pass(&self, artifact: &Artifact) -> Result<()> {
-        let Some(runner) = &self.0 else { return Ok(()) };
-        artifact.images.iter().try_for_each(|image| require_pass(image, runner))
+        self.warnings(artifact).map(|warnings| warnings.iter().for_each(progress::warn))
+    }
+
+    /// What the images were warned of, unless one fails.
+    pub fn warnings(&self, artifact: &Artifact) -> Result<Vec<String>> {
+        let Some(runner) = &self.0 else { return Ok(Vec::new()) };
+        let each = artifact.images.iter().map(|image| require_pass(image, runner));
+        Ok(each.collect::<Result<Vec<_>>>()?.concat())
     }
 }
 
 /// An image for a machine that we cannot imitate passes on its fit alone, with a warning.
-fn require_pass(image: &Image, runner: &Runner) -> Result<()> {
+fn require_pass(image: &Image, runner: &Runner) -> Result<Vec<String>> {
     let report = check(image, runner, Keep::Throwaway)?;
     // A signal may have been put off while the image was removed.
     interrupt::check()?;
     if report.count(Status::Fail) > 0 {
         return Err(report.failure().help("nothing was written or tagged"));
     }
-    if let Some(skipped) = report.results.iter().find(|finding| finding.status == Status::Skip) {
-        progress::warn(format_args!("only the fit was checked: {}", skipped.detail));
-    }
     progress::note(format_args!("checked {}: {}", report.platform, report.summary()));
-    Ok(())
+
+    let with = |status| report.results.iter().filter(move |finding| finding.status == status);
+    let warned = with(Status::Warn).map(|it| format!("{}: {}", it.name, it.detail));
+    let skipped = with(Status::Skip).map(|it| format!("only the fit was checked: {}", it.detail));
+    Ok(warned.chain(skipped.take(1)).collect())
 }
 
 impl Report {

@@ -68,6 +68,12 @@ pub fn install(fetcher: Fetcher, recipe: &Recipe, pins: &[Pin]) -> Result<Instal
     Pinned { source: Box::new(Apt::of(recipe)), pins: pins.to_vec() }.tree(fetcher)
 }
 
+/// The names of a recipe's distribution and suite.
+pub fn suite_of(recipe: &Recipe) -> (&'static str, String) {
+    let Suite { distribution, name, .. } = Apt::of(recipe).suite;
+    (distribution.name(), name)
+}
+
 /// The suite for a new recipe: the default if this host names a mirror for it, and otherwise its own.
 pub fn usable_suite(settings: &Settings) -> String {
     readiness::usable_suite(&settings.apt, &Host::of(&settings.apt))

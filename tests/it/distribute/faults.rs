@@ -129,7 +129,8 @@ fn retry_after_is_waited_out() {
 #[test]
 fn a_registry_that_stays_busy_is_given_up_at_a_stated_bound() {
     require!("docker-registry", "crane");
-    for (wait, attempts, said) in [(0, 6, "gave up after 6 attempts"), (3600, 1, "limit is 120 s")]
+    for (wait, attempts, said) in
+        [(0, 6..=16, "gave up after 6 attempts"), (3600, 1..=1, "limit is 120 s")]
     {
         let scene = Scene::new(move |request, _| {
             is_layer_upload(request).then(|| Response::new(429).with("retry-after", wait))
@@ -137,10 +138,9 @@ fn a_registry_that_stays_busy_is_given_up_at_a_stated_bound() {
 
         scene.push().fails_with(&[said, "429"]);
 
-        assert_eq!(
-            scene.gateway.all_seen().iter().filter(|it| is_layer_upload(it)).count(),
-            attempts
-        );
+        // An attempt does not count if one of the other blobs was served meanwhile.
+        let made = scene.gateway.all_seen().iter().filter(|it| is_layer_upload(it)).count();
+        assert!(attempts.contains(&made), "{made}");
         assert!(!scene.lab.exists(&scene.registry.name("app")));
     }
 }

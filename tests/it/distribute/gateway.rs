@@ -70,6 +70,8 @@ pub enum Ending {
     Whole,
     /// After this many bytes of the body.
     Cut(usize),
+    /// After this many bytes of the body, nothing more comes until the client hangs up.
+    Stalled(usize),
     /// Before any answer.
     Silent,
     /// The connection is joined to this address, as after a proxy's `CONNECT`.
@@ -112,6 +114,16 @@ pub struct Gateway {
 
 impl Gateway {
     pub fn start(answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+        Self::listen(usize::MAX, answer)
+    }
+
+    /// A proxy that answers a larger body with 413, and hangs up without reading it.
+    pub fn with_body_limit(host: &str, limit: usize) -> Self {
+        let host = host.to_owned();
+        Self::listen(limit, move |request| request.forward(&host))
+    }
+
+    fn listen(limit: usize, answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let gateway =
             Self { host: listener.local_addr().unwrap().to_string(), seen: Arc::default() };
@@ -124,7 +136,7 @@ impl Gateway {
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let answer = answer.clone();
-                std::thread::spawn(move || serve(stream, &*answer));
+                std::thread::spawn(move || serve(stream, limit, &*answer));
             }
         });
         gateway
@@ -150,6 +162,10 @@ impl Gateway {
         seen.iter().filter(|request| request.is(method, part_of_target)).cloned().collect()
     }
 
+    pub fn forget(&self) {
+        self.seen.lock().unwrap().clear();
+    }
+
     pub fn all_seen(&self) -> Vec<Request> {
         self.seen.lock().unwrap().clone()
     }
@@ -166,13 +182,25 @@ impl Counter {
     }
 }
 
-fn serve(mut stream: TcpStream, answer: &dyn Fn(&Request) -> Response) -> io::Result<()> {
+fn serve(
+    mut stream: TcpStream,
+    limit: usize,
+    answer: &dyn Fn(&Request) -> Response,
+) -> io::Result<()> {
     let mut reader = BufReader::new(stream.try_clone()?);
     if reader.fill_buf()?.first() == Some(&TLS_RECORD) {
         return stream.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n");
     }
     let (start, headers) = read_head(&mut reader)?;
-    let mut body = vec![0; find(&headers, "content-length").map_or(0, |it| it.parse().unwrap())];
+    let length = find(&headers, "content-length").map_or(0, |it| it.parse().unwrap());
+    if length > limit {
+        let refusal = "HTTP/1.1 413 Too Large\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
+        return stream.write_all(refusal.as_bytes());
+    }
+    if find(&headers, "expect").is_some() {
+        stream.write_all(b"HTTP/1.1 100 Continue\r\n\r\n")?;
+    }
+    let mut body = vec![0; length];
     reader.read_exact(&mut body)?;
 
     let request = Request { method: start[0].clone(), target: start[1].clone(), headers, body };
@@ -183,9 +211,16 @@ fn serve(mut stream: TcpStream, answer: &dyn Fn(&Request) -> Response) -> io::Re
     }
 
     let head = head(&format!("HTTP/1.1 {} Scripted", response.status), &response.headers);
+    if request.method == "HEAD" {
+        response.body.clear();
+    }
     match response.ending {
         Ending::Whole => stream.write_all(&[head.as_bytes(), &response.body].concat()),
         Ending::Cut(at) => stream.write_all(&[head.as_bytes(), &response.body[..at]].concat()),
+        Ending::Stalled(at) => {
+            stream.write_all(&[head.as_bytes(), &response.body[..at]].concat())?;
+            io::copy(&mut reader, &mut io::sink()).map(drop)
+        }
         Ending::Silent => Ok(()),
         Ending::Tunnel(address) => tunnel(stream, TcpStream::connect(address)?),
     }

@@ -32,7 +32,8 @@ fn every_base_gets_the_toolbox_and_none_is_read() {
     }
 
     lab.build(&fleet.base(0), &registry.name("built")).ok();
-    assert_eq!(lab.digest(&registry.name("built")), lab.digest(&fleet.image(0)));
+    let contents = |name| ["config", "layers"].map(|key| lab.manifest(name)[key].take());
+    assert_eq!(contents(&registry.name("built")), contents(&fleet.image(0)));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::harness::require;
 pub const SBOM_TYPE: &str = "application/vnd.cyclonedx+json";
 
 /// Commits the recipe, and returns the commit.
-fn commit(lab: &Lab) -> String {
+pub fn commit(lab: &Lab) -> String {
     let git = "git -c user.name=test -c user.email=test@example.test -c commit.gpgsign=false";
     let script = format!(
         "export GIT_COMMITTER_DATE=2026-01-02T03:04:05Z
@@ -19,7 +19,7 @@ fn commit(lab: &Lab) -> String {
     lab.sh(&script).ok().trim().to_owned()
 }
 
-fn tags(lab: &Lab, repository: &str) -> Vec<String> {
+pub fn tags(lab: &Lab, repository: &str) -> Vec<String> {
     let listed = lab.sh(&format!("crane ls {repository} | sort")).stdout;
     listed.lines().filter(|tag| !tag.starts_with("sha256-")).map(str::to_owned).collect()
 }

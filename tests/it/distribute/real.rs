@@ -58,6 +58,8 @@ fn the_workflows_pass_actionlint_and_call_only_make() {
     let steps =
         lab.sh(&format!("cd {root:?} && sed -n 's/^[ -]*run: //p' .github/workflows/*.yml")).ok();
     assert!(steps.contains("make publish-toolbox"));
+    let publish = lab.sh(&format!("cd {root:?} && make publish-toolbox --dry-run")).ok();
+    assert!(publish.contains("--immutable"), "{publish}");
     for step in steps.lines().filter(|step| !step.starts_with("sudo sysctl")) {
         assert!(step.starts_with("make "), "{step}");
         lab.sh(&format!("cd {root:?} && {step} --dry-run")).ok();
@@ -101,6 +103,8 @@ fn the_published_toolbox_is_signed_has_an_sbom_and_can_be_promoted() {
     // The packages are in the cache by now, so the proxy that confines cosign stops nothing else.
     let (proxy, exports) = confine_cosign(&lab);
     let signed = format!("SIGN=--key=$PWD/cosign.key 'PUBLISH_FLAGS=--platform={NATIVE}'");
+    make(&lab, &registry, &exports, &format!("publish-toolbox {signed}")).says(&["--immutable"]);
+    let signed = format!("{signed} IMMUTABLE=");
     make(&lab, &registry, &exports, &format!("publish-toolbox {signed}")).ok();
     let offline = "--insecure-ignore-tlog --trusted-root root.json";
     trusting(&format!("{exports}; cosign verify --key cosign.pub {offline} {repository}")).ok();

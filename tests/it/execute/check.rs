@@ -129,6 +129,24 @@ fn overlay_and_publish_tag_nothing_that_fails() {
 }
 
 #[test]
+fn overlay_names_each_base_that_the_check_warns_of_and_why() {
+    require!("runc", "umoci", "musl-gcc", "docker-registry");
+    let (lab, registry) = (lab(""), Registry::open());
+    lab.sh("cp -r base twin; cp -r base clean
+        umoci insert --rootless --image clean:base --whiteout /usr/bin/probe")
+        .ok();
+    lab.write("bases", "oci:base:base\noci:clean:base\noci:twin:base\n");
+    build(&lab, &command("probe"), "").ok();
+
+    let to = registry.name("{name}");
+    let ran = lab.ohpack(&format!("overlay oci:image --bases bases --to {to} --check --results r"));
+
+    let why = "shadowed commands: the base's come first on PATH: probe";
+    ran.exits(0).says(&[&format!("oci:base:base: {why}"), &format!("oci:twin:base: {why}")]);
+    assert_eq!(lab.ohpack("inspect r").ok().matches(why).count(), 2);
+}
+
+#[test]
 fn a_shadowed_command_is_found_on_either_side() {
     require!("runc", "umoci", "musl-gcc");
     let lab = lab("");

@@ -13,7 +13,11 @@ function renderResult(result) {
   const message = error === null ? null : asText(error.message ?? error);
   const details = Object.entries(error?.details ?? {}).map(([key, value]) => [key, asText(value)]);
   const listed = (items) => (items?.length ? [items].flat().join("; ") : null);
-  const more = { notes: listed(result.notes), "left out": listed(result.skipped_platforms) };
+  const toolbox = result.toolbox ? [result.toolbox.version, result.toolbox.digest].join(" ").trim() : null;
+  const more = {
+    toolbox, notes: listed(result.notes), warnings: listed(result.warnings),
+    "left out": listed(result.skipped_platforms),
+  };
   const known = { image, digest, message, ...more, ...Object.fromEntries(details), time: error?.timestamp };
 
   return element("details", {},

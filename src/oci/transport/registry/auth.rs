@@ -87,10 +87,15 @@ impl Authenticator {
         match challenge {
             None => Ok(None),
             Some(Challenge::Basic) => {
-                if refused.is_some() {
+                let current = || {
+                    let login = self.keyring.login(&access.repository)?;
+                    Ok(login.and_then(|login| basic(&login.secret)))
+                };
+                // Of the threads that were refused together, only the first asks a helper again.
+                if refused.is_some() && current().is_ok_and(|it| it.as_deref() == refused) {
                     self.keyring.forget();
                 }
-                Ok(self.keyring.login(&access.repository)?.and_then(|login| basic(&login.secret)))
+                current()
             }
             Some(Challenge::Bearer { realm, service, scope }) => {
                 let _turn = self.fetches.take(access.clone());
@@ -141,6 +146,10 @@ impl Authenticator {
         let log_in =
             format!("log in with `docker login {}` or `podman login`", repository.registry);
         match self.keyring.login(repository) {
+            Ok(Some(login)) if denial.has_detail("status", 403) => denial.help(format!(
+                "the credentials from {} have expired, or do not allow this: {log_in}",
+                login.origin
+            )),
             Ok(Some(login)) => denial.help(format!(
                 "the credentials from {} do not allow this: check the name, or {log_in}",
                 login.origin

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use serde::Deserialize;
@@ -25,24 +25,23 @@ type Entry = (PathBuf, String);
 
 pub struct Keyring {
     paths: Vec<PathBuf>,
-    files: OnceLock<Result<Vec<AuthFile>>>,
+    files: Mutex<Option<Result<Arc<[AuthFile]>>>>,
     answers: Mutex<HashMap<Entry, Option<Arc<Login>>>>,
 }
 
 impl Keyring {
     /// Those of `paths` that do not exist are passed over.
     pub fn new(paths: Vec<PathBuf>) -> Self {
-        Self { paths, files: OnceLock::new(), answers: Mutex::default() }
+        Self { paths, files: Mutex::default(), answers: Mutex::default() }
     }
 
     /// From the first file that has one. `None` means anonymous.
     pub fn login(&self, repository: &Repository) -> Result<Option<Arc<Login>>> {
-        let files =
-            self.files.get_or_init(|| read_files(&self.paths)).as_ref().map_err(Clone::clone)?;
+        let files = lock(&self.files).get_or_insert_with(|| read_files(&self.paths)).clone()?;
 
         // Held while a helper runs, so that it runs, and perhaps prompts, once.
         let mut answers = lock(&self.answers);
-        for file in files {
+        for file in files.iter() {
             let key = file.key_for(repository);
             let entry = (file.path.clone(), key.clone());
             if !answers.contains_key(&entry) {
@@ -56,8 +55,9 @@ impl Keyring {
         Ok(None)
     }
 
-    /// Makes helpers answer afresh: the passwords of cloud registries expire.
+    /// Makes files and helpers answer afresh: the passwords of cloud registries expire.
     pub fn forget(&self) {
+        lock(&self.files).take();
         lock(&self.answers).clear();
     }
 }
@@ -159,7 +159,7 @@ fn host_of(key: &str) -> &str {
     rest.split('/').next().unwrap_or(rest)
 }
 
-fn read_files(paths: &[PathBuf]) -> Result<Vec<AuthFile>> {
+fn read_files(paths: &[PathBuf]) -> Result<Arc<[AuthFile]>> {
     let present = paths.iter().filter(|path| path.is_file());
     present.map(|path| AuthFile::read(path)).collect()
 }

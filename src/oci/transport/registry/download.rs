@@ -8,11 +8,11 @@ use ureq::http::Method;
 use super::Registries;
 use super::auth::Access;
 use super::host::Host;
-use super::message::{Reply, Request};
+use super::message::{Reply, Request, unread};
 use super::retry::{Attempt, Fault, retry};
 use crate::oci::image::{Descriptor, Repository};
 use crate::support::digest::VerifyingReader;
-use crate::support::error::{Result, error};
+use crate::support::error::Result;
 
 impl Registries {
     /// A blob's bytes, checked, straight from the registry.
@@ -75,9 +75,7 @@ impl Download {
 
     fn interrupted(&self, cause: io::Error) -> Fault {
         let Self { url, offset, size, .. } = self;
-        Fault::transient(
-            error!(Registry, "GET {url} stopped at byte {offset} of {size}").caused_by(cause),
-        )
+        unread(&format!("GET {url} stopped at byte {offset} of {size}"), cause, self.host.timeout())
     }
 }
 

@@ -21,6 +21,8 @@ pub struct ExportedAccess {
     pub docker_config: Option<PathBuf>,
     /// The private certificate authorities, if there are any.
     pub ca_file: Option<PathBuf>,
+    /// Our certificate and its key.
+    pub client_files: Option<(PathBuf, PathBuf)>,
     pub insecure: bool,
     _directory: StagedDir,
 }
@@ -43,7 +45,7 @@ impl Registries {
         }
 
         let network = Network::new(&repository.registry, &self.0.options);
-        let authorities = network.private_authorities();
+        let authorities = network.trust().private_authorities();
         let pems: Vec<String> =
             authorities.iter().map(|it| text::read(it)).collect::<Result<_>>()?;
         fs_err::write(directory.join("ca.pem"), pems.join("\n"))?;
@@ -51,6 +53,7 @@ impl Registries {
         Ok(ExportedAccess {
             docker_config: login.map(|_| directory.path().to_owned()),
             ca_file: (!pems.is_empty()).then(|| directory.join("ca.pem")),
+            client_files: network.trust().client_files(),
             insecure: network.insecure,
             _directory: directory,
         })

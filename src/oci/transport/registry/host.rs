@@ -1,6 +1,7 @@
 //! One registry: finding its API, and sending it requests with the right credentials.
 
 use std::collections::HashSet;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,7 @@ use super::auth::{Access, Authenticator};
 use super::credentials::Keyring;
 use super::message::{Reply, Request};
 use super::network::Network;
+use super::pace::Pace;
 use super::retry::{Attempt, Fault, retry};
 use crate::oci::image::Repository;
 use crate::support::error::{Error, ErrorKind, Result, error};
@@ -28,6 +30,12 @@ pub struct Host {
     authenticator: Authenticator,
     api: Mutex<Option<(Result<Url>, Instant)>>,
     warned: Mutex<HashSet<String>>,
+    pace: Pace,
+    /// Set once it has refused a body as too large.
+    pub chunk_size: Mutex<Option<u64>>,
+    /// How many bytes this command counts on mounting.
+    pub expected_mounts: Mutex<u64>,
+    pub refuses_mounts: AtomicBool,
 }
 
 impl Host {
@@ -36,10 +44,24 @@ impl Host {
         let subdomain = if repository.is_on_default_registry() { "registry-1." } else { "" };
         Self {
             authority: format!("{subdomain}{registry}"),
-            network: Network::new(registry, options),
+            network: Network::of_registry(registry, options),
             authenticator: Authenticator::new(keyring),
             api: Mutex::default(),
             warned: Mutex::default(),
+            pace: Pace::default(),
+            chunk_size: Mutex::default(),
+            expected_mounts: Mutex::default(),
+            refuses_mounts: AtomicBool::default(),
+        }
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.network.timeout
+    }
+
+    pub fn warn_once(&self, warning: String) {
+        if lock(&self.warned).insert(warning.clone()) {
+            progress::warn(warning);
         }
     }
 
@@ -61,7 +83,7 @@ impl Host {
             Fault::Permanent(cause) => Fault::Permanent(self.advise(cause, access)),
             transient => transient,
         };
-        let reply = self.authorized(request, access).map_err(advised)?;
+        let reply = self.pace.run(request, || self.authorized(request, access)).map_err(advised)?;
         self.repeat_warnings(&reply);
         reply.unless_busy()
     }
@@ -71,7 +93,7 @@ impl Host {
         reply.success().map_err(|failure| self.advise(failure, access))
     }
 
-    fn advise(&self, error: Error, access: &Access) -> Error {
+    pub fn advise(&self, error: Error, access: &Access) -> Error {
         match error.kind() {
             ErrorKind::Unauthorized => self.authenticator.advise(error, &access.repository),
             _ => error,
@@ -87,10 +109,12 @@ impl Host {
 
         let first = self.authenticator.header(&self.network, access, None)?;
         let mut reply = self.network.follow(request, first.as_deref())?;
-        if reply.status() == 401 && reply.url.origin() == origin {
+        // ECR answers a password that has expired with 403.
+        let is_denied = reply.status() == 401 || reply.status() == 403 && first.is_some();
+        if is_denied && reply.url.origin() == origin {
             self.authenticator.learn(&reply);
             let renewed = self.authenticator.header(&self.network, access, first.as_deref())?;
-            if renewed.is_some() {
+            if renewed.is_some() && (reply.status() == 401 || renewed != first) {
                 reply.discard();
                 reply = self.network.follow(request, renewed.as_deref())?;
             }
@@ -133,6 +157,7 @@ impl Host {
         };
         match self.ping(first) {
             Ok((asked, reply)) if reply.status() != 400 => Ok((asked, reply)),
+            Err(silence) if silence.kind() == ErrorKind::Timeout && first == "http" => Err(silence),
             _ => self.ping(second),
         }
     }
@@ -152,9 +177,7 @@ impl Host {
     /// Registries announce deprecations as `Warning: 299 - "text"`.
     fn repeat_warnings(&self, reply: &Reply) {
         for text in reply.headers("warning").filter_map(|value| value.strip_prefix("299 - ")) {
-            if lock(&self.warned).insert(text.to_owned()) {
-                progress::warn(format_args!("{} says {text}", self.authority));
-            }
+            self.warn_once(format!("{} says {text}", self.authority));
         }
     }
 }

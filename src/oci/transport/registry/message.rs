@@ -1,6 +1,7 @@
 //! Requests that can be sent more than once, and replies that can explain a failure.
 
-use std::io::Read;
+use std::io::{self, Read};
+use std::time::Duration;
 
 use serde::Deserialize;
 use ureq::http::{Method, Response};
@@ -40,6 +41,13 @@ impl<'a> Request<'a> {
         self.header("content-type", media_type)
     }
 
+    /// A proxy that refuses a large body may hang up before its answer can be read. Asking costs a
+    /// round trip, and lets it answer before the body is sent.
+    pub fn asking_first(self, asks: bool) -> Self {
+        let is_large = self.body.is_some_and(|(length, _)| length > SMALL_BODY);
+        if asks && is_large { self.header("expect", "100-continue") } else { self }
+    }
+
     /// Leaves out the query, which may be a signature.
     pub fn label(&self) -> String {
         let path = crate::support::redact::without_token(self.url.path());
@@ -51,6 +59,8 @@ pub struct Reply {
     pub label: String,
     pub url: Url,
     pub response: Response<ureq::Body>,
+    /// How long its body may stall.
+    pub timeout: Duration,
 }
 
 impl Reply {
@@ -95,10 +105,10 @@ impl Reply {
     }
 
     pub fn bytes(self, limit: u64) -> Attempt<Vec<u8>> {
-        let label = self.label.clone();
+        let (label, timeout) = (self.label.clone(), self.timeout);
         let mut bytes = Vec::new();
         if let Err(cause) = self.into_reader().take(limit + 1).read_to_end(&mut bytes) {
-            return Err(Fault::transient(error!(Registry, "{label}").caused_by(cause)));
+            return Err(unread(&label, cause, timeout));
         }
         if bytes.len() as u64 > limit {
             let limit = text::size(limit);
@@ -126,6 +136,19 @@ impl Reply {
         Error::new(kind, format!("{label} was answered {status}{reasons}"))
             .detail("status", status.as_u16())
     }
+}
+
+/// For a body that could not be read to its end.
+pub fn unread(what: &str, cause: io::Error, timeout: Duration) -> Fault {
+    match cause.get_ref().and_then(|inner| inner.downcast_ref()) {
+        Some(ureq::Error::Timeout(_)) => stalled(what, timeout),
+        _ => Fault::transient(error!(Registry, "{what}").caused_by(cause)),
+    }
+}
+
+pub fn stalled(what: &str, timeout: Duration) -> Fault {
+    let failure = error!(Timeout, "{what}: the server was silent for {} s", timeout.as_secs());
+    Fault::transient(failure.help("try again; for a slow registry, raise --registry-timeout"))
 }
 
 fn reasons(body: &[u8]) -> Option<String> {

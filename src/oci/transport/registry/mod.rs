@@ -5,19 +5,26 @@
 
 mod auth;
 mod challenge;
+mod chunks;
 mod credentials;
 mod download;
 mod export;
 mod file;
 mod host;
+mod locations;
 mod message;
+mod mirror;
 mod network;
 mod options;
+mod pace;
 mod pull;
 mod push;
 mod referrers;
+mod refusals;
 mod retry;
 mod site;
+mod targets;
+mod trust;
 mod upload;
 
 use std::collections::HashMap;
@@ -27,10 +34,13 @@ use std::sync::{Arc, Mutex};
 pub use challenge::Challenge;
 pub use credentials::{Keyring, server_name};
 use host::Host;
-pub use network::{bypasses_proxy, read_certificates};
+use locations::{Locations, Placed};
+pub use mirror::Mirror;
+pub use network::bypasses_proxy;
 pub use options::RegistryOptions;
-use push::BlobLocations;
 pub use site::{Site, Validators};
+pub use targets::Intent;
+pub use trust::read_certificates;
 
 use crate::oci::image::Repository;
 use crate::support::digest::Digest;
@@ -49,7 +59,10 @@ struct Shared {
     keyring: Arc<Keyring>,
     hosts: Mutex<HashMap<String, Arc<Host>>>,
     downloads: Turns<Digest>,
-    locations: BlobLocations,
+    locations: Locations,
+    /// One thread brings a blob to a registry, and one to each of its repositories.
+    uploads: Turns<Placed>,
+    placements: Turns<(Repository, Digest)>,
 }
 
 impl Registries {
@@ -67,7 +80,9 @@ impl Registries {
             keyring: Keyring::new(options.auth_files.clone()).into(),
             hosts: Mutex::default(),
             downloads: Turns::default(),
-            locations: BlobLocations::default(),
+            locations: Locations::new(store),
+            uploads: Turns::default(),
+            placements: Turns::default(),
         })))
     }
 

@@ -2,29 +2,29 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use rustls::AlertDescription::{BadCertificate, CertificateRequired, HandshakeFailure, UnknownCA};
 use ureq::http::Method;
-use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
+use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, SendBody};
 use url::{Host, Url};
 
 use super::RegistryOptions;
-use super::message::{Reply, Request};
+use super::message::{Reply, Request, SMALL_BODY, stalled};
 use super::retry::{Attempt, Fault};
+use super::trust::Trust;
 use crate::oci::crypto;
 use crate::support::error::{Error, Result, error};
 use crate::support::workers::lock;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// A registry may be silent for minutes while it checks and moves a large upload.
-const SILENCE_TIMEOUT: Duration = Duration::from_secs(300);
+/// A registry may be silent for minutes while it checks and moves a large upload, and so may a
+/// caching proxy while it fetches a file. Those get this many times the time-out.
+const PATIENCE: u32 = 10;
 
 const MAX_REDIRECTS: usize = 10;
-const IDLE_CONNECTIONS: usize = 64;
+const IDLE_CONNECTIONS: usize = 128;
 const BUFFER_SIZE: usize = 32 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -42,7 +42,9 @@ pub struct Network {
     /// Plain HTTP may be used, though certificates are checked.
     pub allows_plain: bool,
     pub loopback: bool,
-    agents: Mutex<HashMap<Route, Agent>>,
+    /// How long the server may be silent.
+    pub timeout: Duration,
+    agents: Mutex<HashMap<(Route, Duration), Agent>>,
 }
 
 impl Network {
@@ -53,8 +55,18 @@ impl Network {
             insecure: options.is_insecure(registry),
             allows_plain: false,
             loopback: Url::parse(&format!("https://{registry}")).is_ok_and(|url| is_loopback(&url)),
+            timeout: options.timeout * PATIENCE,
             agents: Mutex::default(),
         }
+    }
+
+    /// For a registry's API, which answers at once.
+    pub fn of_registry(registry: &str, options: &RegistryOptions) -> Self {
+        Self { timeout: options.timeout, ..Self::new(registry, options) }
+    }
+
+    pub fn trust(&self) -> Trust<'_> {
+        Trust { registry: &self.registry, options: &self.options }
     }
 
     /// Follows redirects. `authorization` goes to the request's own origin, and nowhere else.
@@ -76,7 +88,10 @@ impl Network {
     /// Sends `request` once, and follows no redirect.
     pub fn exchange(&self, request: &Request, authorization: Option<&str>) -> Attempt<Reply> {
         let label = request.label();
-        let agent = self.agent(self.route(&request.url)?)?;
+        // The empty body is the one that closes an upload in chunks.
+        let is_slow = request.body.is_some_and(|(length, _)| length > SMALL_BODY || length == 0);
+        let timeout = if is_slow { self.options.timeout * PATIENCE } else { self.timeout };
+        let agent = self.agent(self.route(&request.url)?, timeout)?;
 
         let mut builder =
             ureq::http::Request::builder().method(&request.method).uri(request.url.as_str());
@@ -102,8 +117,8 @@ impl Network {
         let status = sent.as_ref().map_or("no answer".into(), |it| it.status().to_string());
         tracing::debug!("{label}: {status} in {} ms", started.elapsed().as_millis());
 
-        let response = sent.map_err(|cause| self.explain(cause, &label))?;
-        Ok(Reply { label, url: request.url.clone(), response })
+        let response = sent.map_err(|cause| self.explain(cause, &label, timeout))?;
+        Ok(Reply { label, url: request.url.clone(), response, timeout })
     }
 
     fn route(&self, url: &Url) -> Result<Route> {
@@ -122,16 +137,20 @@ impl Network {
         })
     }
 
-    fn agent(&self, route: Route) -> Result<Agent> {
+    fn agent(&self, route: Route, timeout: Duration) -> Result<Agent> {
         let mut agents = lock(&self.agents);
-        if let Some(agent) = agents.get(&route) {
+        if let Some(agent) = agents.get(&(route, timeout)) {
             return Ok(agent.clone());
         }
 
-        let roots = if route == Route::Plain { Vec::new() } else { self.roots()? };
+        let (roots, client) = match route {
+            Route::Plain => (Vec::new(), None),
+            _ => (self.trust().roots()?, self.trust().client()?),
+        };
         let tls = TlsConfig::builder()
             .unversioned_rustls_crypto_provider(crypto::provider())
             .root_certs(RootCerts::from(roots))
+            .client_cert(client)
             .disable_verification(self.insecure);
         let config = Agent::config_builder()
             .user_agent(concat!("ohpack/", env!("CARGO_PKG_VERSION")))
@@ -139,42 +158,21 @@ impl Network {
             .proxy(self.options.proxy.clone().filter(|_| route == Route::Proxied))
             .http_status_as_error(false)
             .max_redirects(0)
-            .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_per_read(Some(SILENCE_TIMEOUT))
-            .timeout_per_write(Some(SILENCE_TIMEOUT))
+            .timeout_connect(Some(self.options.timeout))
+            .timeout_per_read(Some(timeout))
+            .timeout_per_write(Some(timeout))
             .max_idle_connections(IDLE_CONNECTIONS)
             .max_idle_connections_per_host(IDLE_CONNECTIONS)
             .input_buffer_size(2 * BUFFER_SIZE)
             .output_buffer_size(BUFFER_SIZE);
-        Ok(agents.entry(route).or_insert(config.build().new_agent()).clone())
+        Ok(agents.entry((route, timeout)).or_insert(config.build().new_agent()).clone())
     }
 
-    /// The system's, those of `--ca-file`, and those that Docker and Podman keep for this registry.
-    fn roots(&self) -> Result<Vec<Certificate<'static>>> {
-        let system = rustls_native_certs::load_native_certs().certs;
-        let mut roots: Vec<_> =
-            system.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
-        for path in self.private_authorities() {
-            roots.extend(read_certificates(&path)?);
-        }
-        Ok(roots)
-    }
-
-    pub fn private_authorities(&self) -> Vec<PathBuf> {
-        let directories = self.options.certificate_directories.iter();
-        let installed = directories
-            .flat_map(|directory| directory.join(&self.registry).read_dir())
-            .flatten()
-            .filter_map(|entry| Some(entry.ok()?.path()))
-            .filter(|path| path.extension().is_some_and(|end| end == "crt"));
-        installed.chain(self.options.ca_file.clone()).collect()
-    }
-
-    fn explain(&self, cause: ureq::Error, label: &str) -> Fault {
+    fn explain(&self, cause: ureq::Error, label: &str, timeout: Duration) -> Fault {
         let failure = error!(Registry, "{label}");
         match cause {
             ureq::Error::Io(cause) => match cause.downcast::<rustls::Error>() {
-                Ok(cause) => self.explain(cause.into(), label),
+                Ok(cause) => self.explain(cause.into(), label, timeout),
                 // What reading the body failed with.
                 Err(cause) if cause.get_ref().is_some_and(|inner| inner.is::<Error>()) => {
                     Fault::Permanent(cause.into())
@@ -187,11 +185,18 @@ impl Network {
                     rustls::Error::InvalidCertificate(_) => {
                         format!("pass the registry's CA with --ca-file FILE, or {opt_out}")
                     }
+                    rustls::Error::AlertReceived(
+                        CertificateRequired | BadCertificate | UnknownCA | HandshakeFailure,
+                    ) => "the registry may want a certificate from us: \
+                          pass --client-cert FILE and --client-key FILE"
+                        .to_owned(),
                     _ => format!("if the registry speaks plain HTTP, pass {opt_out}"),
                 };
                 error!(Registry, "{label}: TLS failed").caused_by(cause).help(help).into()
             }
-            ureq::Error::Timeout(_) | ureq::Error::Protocol(_) | ureq::Error::ConnectionFailed => {
+            ureq::Error::Timeout(ureq::Timeout::Connect) => stalled(label, self.options.timeout),
+            ureq::Error::Timeout(_) => stalled(label, timeout),
+            ureq::Error::Protocol(_) | ureq::Error::ConnectionFailed => {
                 Fault::transient(failure.caused_by(cause))
             }
             ureq::Error::ConnectProxyFailed(_) => {
@@ -200,21 +205,6 @@ impl Network {
             _ => failure.caused_by(cause).into(),
         }
     }
-}
-
-pub fn read_certificates(path: &Path) -> Result<Vec<Certificate<'static>>> {
-    let certificate = |item| match item {
-        Ok(PemItem::Certificate(certificate)) => Some(certificate),
-        _ => None,
-    };
-    let pem = crate::support::text::read(path)?;
-    let items = ureq::tls::parse_pem(pem.as_bytes()).take_while(Result::is_ok);
-    let found: Vec<_> = items.filter_map(certificate).collect();
-    if found.is_empty() {
-        return Err(error!(Config, "{} holds no certificate in PEM form", path.display())
-            .help("convert it: openssl x509 -inform der -in FILE -out ca.crt"));
-    }
-    Ok(found)
 }
 
 fn is_loopback(url: &Url) -> bool {

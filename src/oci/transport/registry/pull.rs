@@ -9,6 +9,7 @@ use ureq::http::Method;
 use super::Registries;
 use super::auth::Access;
 use super::host::Host;
+use super::locations::SMALL_BLOB;
 use super::message::Request;
 use super::retry::retry;
 use crate::oci::image::{Blob, BlobSource, Descriptor, Name, Opened, Repository, media};
@@ -25,61 +26,111 @@ const NAMES: &str = "names-1";
 
 const MAX_MANIFEST: u64 = 32 << 20;
 
-/// A blob up to this size, such as a config, is read in one piece and without a progress bar.
-pub(super) const SMALL_BLOB: u64 = 64 << 10;
-
 impl Registries {
     pub fn open(&self, name: &Name) -> Result<Opened> {
-        Opened::from_root(self.root(name)?)
+        self.through_mirrors(name, |name| Opened::from_root(self.root(name)?))
     }
 
-    /// The manifest or index that `name` leads to.
-    pub fn root(&self, name: &Name) -> Result<Blob> {
-        let store = &self.0.store;
-        let key = Digest::of(name.to_string());
-        let last = name.digest.or_else(|| store.record(NAMES, &key));
-        let cached = last.and_then(|digest| store.record_bytes(DOCUMENTS, &digest));
+    /// Where `name` leads, as a name with a digest in the mirror or registry that answered.
+    /// Registries that ration pulls do not count this.
+    pub fn locate(&self, name: &Name) -> Result<Name> {
+        self.through_mirrors(name, |name| {
+            let stated = match self.0.offline {
+                true => None,
+                false => self.head(name, &Access::pull(&name.repository)).or_else(unless_denied)?,
+            };
+            // The answer to a GET says what is wrong.
+            let fetched = || self.root(name).map(|root| root.descriptor.digest);
+            Ok(name.repository.at(stated.map_or_else(fetched, Ok)?))
+        })
+    }
 
-        // Registries that ration pulls do not count a HEAD.
+    /// Opens what [`locate`](Self::locate) found. If the cache has it, nothing is asked.
+    pub fn open_located(&self, name: &Name) -> Result<Opened> {
+        let cached = name.digest.and_then(|digest| self.0.store.record_bytes(DOCUMENTS, &digest));
+        let root = match cached {
+            Some(bytes) => self.remote_blob(bytes, name)?,
+            None => self.root(name)?,
+        };
+        Opened::from_root(root)
+    }
+
+    /// Lets `name` be opened offline as what [`locate`](Self::locate) found.
+    pub fn remember(&self, name: &Name, digest: Digest) -> Result<()> {
+        self.0.store.put_record(NAMES, &Digest::of(name.to_string()), &digest)
+    }
+
+    fn through_mirrors<T>(&self, name: &Name, ask: impl Fn(&Name) -> Result<T>) -> Result<T> {
+        for mirrored in self.0.options.mirrors.iter().filter_map(|it| it.name_for(name)) {
+            let failure = match ask(&mirrored) {
+                Ok(found) => return Ok(found),
+                Err(failure) => failure,
+            };
+            tracing::debug!("{mirrored}: {failure}");
+            if let Ok(host) = self.host(&mirrored.repository) {
+                let (mirror, origin) = (&mirrored.repository.registry, &name.repository.registry);
+                let did = if failure.kind() == ErrorKind::NotFound { "lacks" } else { "fails on" };
+                host.warn_once(format!(
+                    "the mirror {mirror} {did} some images, so {origin} is asked; -v says why"
+                ));
+            }
+        }
+        ask(name)
+    }
+
+    /// The manifest or index that `name` leads to, in its own registry.
+    pub fn root(&self, name: &Name) -> Result<Blob> {
+        self.root_with(name, &Access::pull(&name.repository))
+    }
+
+    pub(super) fn root_with(&self, name: &Name, access: &Access) -> Result<Blob> {
+        let store = &self.0.store;
+        let last = name.digest.or_else(|| store.record(NAMES, &Digest::of(name.to_string())));
+        let cached = last.and_then(|digest| store.record_bytes(DOCUMENTS, &digest));
+        let current = || self.head(name, access).or_else(unless_denied);
+
         let bytes = match cached {
             Some(bytes) if self.0.offline => bytes,
-            Some(bytes) if self.head(name, &Access::pull(&name.repository))? == last => bytes,
+            Some(bytes) if current()? == last => bytes,
             _ => {
-                let bytes = self.fetch_manifest(name).map_err(suggest_checking)?;
-                store.put_record(NAMES, &key, &self.keep(&bytes)?)?;
+                let bytes = self.fetch_with(name, access).map_err(suggest_checking)?;
+                let digest = self.keep(&bytes)?;
+                if name.digest.is_none() {
+                    self.remember(name, digest)?;
+                }
                 bytes
             }
         };
+        self.remote_blob(bytes, name)
+    }
 
+    fn remote_blob(&self, manifest: Vec<u8>, name: &Name) -> Result<Blob> {
         let source = Remote { registries: self.clone(), repository: name.repository.clone() };
-        Ok(Blob::fetched(&media_type_of(&bytes)?, bytes, Arc::new(source)))
+        Ok(Blob::fetched(&media_type_of(&manifest)?, manifest, Arc::new(source)))
     }
 
-    /// What a name that we may write to points at now, if anything.
-    pub fn current(&self, name: &Name) -> Result<Option<Digest>> {
-        self.head(name, &Access::push(&name.repository))
-    }
-
-    fn head(&self, name: &Name, access: &Access) -> Result<Option<Digest>> {
+    pub(super) fn head(&self, name: &Name, access: &Access) -> Result<Option<Digest>> {
         let host = self.host(&name.repository)?;
         let reply = host.send(&manifest_request(&host, Method::HEAD, name)?, access)?;
-
-        // Some registries deny what does not exist.
-        if matches!(reply.status(), 403 | 404) {
+        if reply.status() == 404 {
             return Ok(None);
         }
-        match host.accepted(reply, access)?.digest() {
+
+        match name.digest.or(host.accepted(reply, access)?.digest()) {
             Some(digest) => Ok(Some(digest)),
-            None => self.fetch_manifest(name).map(|bytes| Some(Digest::of(bytes))),
+            None => self.keep(&self.fetch_with(name, access)?).map(Some),
         }
     }
 
     pub(super) fn fetch_manifest(&self, name: &Name) -> Result<Vec<u8>> {
+        self.fetch_with(name, &Access::pull(&name.repository))
+    }
+
+    fn fetch_with(&self, name: &Name, access: &Access) -> Result<Vec<u8>> {
         let host = self.host(&name.repository)?;
-        let access = Access::pull(&name.repository);
         let request = manifest_request(&host, Method::GET, name)?;
         let (stated, bytes) = retry(|| {
-            let reply = host.accepted(host.attempt(&request, &access)?, &access)?;
+            let reply = host.accepted(host.attempt(&request, access)?, access)?;
             Ok((reply.digest(), reply.bytes(MAX_MANIFEST)?))
         })?;
 
@@ -99,6 +150,11 @@ impl Registries {
         self.0.store.put_record_bytes(DOCUMENTS, &digest, document)?;
         Ok(digest)
     }
+}
+
+/// A denial of a HEAD has no words, so it is left to the GET that follows.
+fn unless_denied(failure: Error) -> Result<Option<Digest>> {
+    if failure.kind() == ErrorKind::Unauthorized { Ok(None) } else { Err(failure) }
 }
 
 struct Remote {

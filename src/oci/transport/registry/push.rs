@@ -1,60 +1,24 @@
 //! Writing to a registry: each blob by the cheapest way there is, and manifests only after them.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
 use std::io::Read;
-use std::sync::Mutex;
+use std::sync::atomic::Ordering;
 
 use ureq::http::Method;
 
 use super::Registries;
 use super::auth::Access;
+use super::locations::{Locations, SMALL_BLOB};
 use super::message::{Reply, Request};
-use super::pull::SMALL_BLOB;
+use super::refusals;
 use super::upload::{Destination, Mount};
 use crate::oci::image::{Artifact, Blob, Name, Repository};
-use crate::support::digest::Digest;
-use crate::support::error::{Context, Result, error};
-use crate::support::workers::{self, Turns, lock};
-
-/// For each registry and large blob, a repository that held it when we last looked.
-const HOMES: &str = "homes-1";
+use crate::support::error::{Context, ErrorKind, Result, error};
+use crate::support::workers::{self, lock};
+use crate::support::{progress, text};
 
 /// How many blobs of one artifact move at once.
 const TRANSFERS: usize = 4;
-
-/// A registry, and a blob in it.
-type Placed = (String, Digest);
-
-/// Where this process has seen blobs.
-#[derive(Default)]
-pub struct BlobLocations {
-    repositories: Mutex<HashMap<Placed, HashSet<String>>>,
-    uploads: Turns<Placed>,
-}
-
-impl BlobLocations {
-    fn key(blob: &Blob, repository: &Repository) -> Placed {
-        (repository.registry.clone(), blob.descriptor.digest)
-    }
-
-    fn holds(&self, blob: &Blob, repository: &Repository) -> bool {
-        let seen = lock(&self.repositories);
-        let paths = seen.get(&Self::key(blob, repository));
-        blob.repository() == Some(repository)
-            || paths.is_some_and(|paths| paths.contains(&repository.path))
-    }
-
-    /// Another repository of the same registry that has the blob.
-    fn neighbour(&self, blob: &Blob, repository: &Repository) -> Option<String> {
-        lock(&self.repositories).get(&Self::key(blob, repository))?.iter().next().cloned()
-    }
-
-    fn note(&self, blob: &Blob, repository: &Repository) {
-        let mut seen = lock(&self.repositories);
-        seen.entry(Self::key(blob, repository)).or_default().insert(repository.path.clone());
-    }
-}
 
 impl Registries {
     /// Pushes all of an artifact. The name is written last, so it never leads to a part of one.
@@ -75,7 +39,16 @@ impl Registries {
 
     /// Writes a manifest or index whose contents the repository has already.
     pub fn push_manifest(&self, manifest: &Blob, name: &Name) -> Result<()> {
-        self.put_manifest(manifest, name).map(Reply::discard)
+        let ours = Some(manifest.descriptor.digest);
+        match self.put_manifest(manifest, name) {
+            // An immutable tag may refuse even the image that it has.
+            Err(refusal)
+                if refusal.kind() == ErrorKind::Conflict && self.current(name)? == ours =>
+            {
+                Ok(())
+            }
+            written => written.map(Reply::discard),
+        }
     }
 
     pub(super) fn put_manifest(&self, manifest: &Blob, name: &Name) -> Result<Reply> {
@@ -88,7 +61,10 @@ impl Registries {
         let open = || manifest.open().map(|reader| reader as Box<dyn Read>);
         let request =
             Request::new(Method::PUT, url).body(&descriptor.media_type, descriptor.size, &open);
-        let reply = host.accepted(host.send(&request, &access)?, &access)?;
+        let reply = host.send(&request, &access)?;
+        if !reply.response.status().is_success() {
+            return Err(host.advise(refusals::of_manifest(reply, name), &access));
+        }
         match reply.digest() {
             Some(stored) if stored != descriptor.digest => Err(error!(
                 DigestMismatch,
@@ -103,10 +79,7 @@ impl Registries {
         blobs: impl Iterator<Item = &'a Blob>,
         repository: &Repository,
     ) -> Result<()> {
-        let is_foreign = |blob: &Blob| !blob.descriptor.urls.is_empty();
-        let mut unsure: Vec<&Blob> = blobs
-            .filter(|blob| !is_foreign(blob) && !self.0.locations.holds(blob, repository))
-            .collect();
+        let mut unsure: Vec<&Blob> = blobs.filter(|it| !self.is_known_in(it, repository)).collect();
         // Small blobs are the likeliest to be new, and hardly delay the largest, which come next.
         unsure.sort_by_key(|Blob { descriptor, .. }| {
             (descriptor.size > SMALL_BLOB, Reverse((descriptor.size, descriptor.digest)))
@@ -114,7 +87,13 @@ impl Registries {
         unsure.dedup_by_key(|blob| blob.descriptor.digest);
 
         let host = self.host(repository)?;
-        let destination = Destination::new(&host, repository);
+        let destination = Destination::with(&host, repository, Access::push(repository));
+        let mountable = unsure.iter().filter(|blob| self.is_known_near(blob, repository));
+        let mountable: u64 = mountable.map(|blob| blob.descriptor.size).sum();
+        let mut expected = lock(&host.expected_mounts);
+        *expected = mountable.max(*expected);
+        drop(expected);
+
         workers::try_map(&unsure, TRANSFERS, |blob| {
             self.place(blob, &destination).context(|| format!("blob {}", blob.descriptor.digest))
         })?;
@@ -124,35 +103,34 @@ impl Registries {
     /// Mounts a blob if the registry has it anywhere that we know of, and uploads it otherwise.
     fn place(&self, blob: &Blob, destination: &Destination) -> Result<()> {
         let (locations, repository) = (&self.0.locations, destination.repository);
-        let own = blob.repository().filter(|own| own.registry == repository.registry);
-        let known = own.map(|own| own.path.clone()).or(locations.neighbour(blob, repository));
-
-        // While the blob is nowhere, one thread uploads it and the rest wait to mount it.
-        let key = BlobLocations::key(blob, repository);
-        let mut turn = known.is_none().then(|| locations.uploads.take(key.clone()));
+        let digest = blob.descriptor.digest;
+        let _placing = self.0.placements.take((repository.clone(), digest));
         if locations.holds(blob, repository) {
             return Ok(());
         }
-        let known = known.or(locations.neighbour(blob, repository));
+
+        // While the blob is nowhere, one thread uploads it and the rest wait to mount it.
+        let is_nowhere = || locations.neighbour(blob, repository).is_none();
+        let mut turn = is_nowhere().then(|| self.0.uploads.take(Locations::key(blob, repository)));
+        let known = locations.neighbour(blob, repository);
         turn.take_if(|_| known.is_some());
 
-        let home = (blob.descriptor.size > SMALL_BLOB).then(|| Digest::of_json(&key));
-        let remembered: Option<String> = home.and_then(|home| self.0.store.record(HOMES, &home));
-        let is_at_home = remembered.as_ref() == Some(&repository.path);
-        let mount = match known.clone().or(remembered.filter(|_| !is_at_home)) {
+        let home = || locations.home(blob, repository).filter(|home| *home != repository.path);
+        let mount = match known.clone().or_else(home) {
             Some(from) => destination.mount(&blob.descriptor, &from)?,
             None => Mount::Refused(None),
         };
-
         if let Mount::Refused(session) = mount {
-            turn.get_or_insert_with(|| locations.uploads.take(key.clone()));
-            let will_recur = known.is_some();
-            destination.upload(&blob.descriptor, session, &|| self.read(blob, will_recur))?;
-            if let Some(home) = home.filter(|_| !is_at_home) {
-                self.0.store.put_record(HOMES, &home, &repository.path)?;
-            }
+            let was_refused = known.is_some();
+            destination.upload(&blob.descriptor, session, &|| {
+                if was_refused {
+                    warn_of_refused_mounts(destination);
+                }
+                self.read(blob, was_refused)
+            })?;
+            locations.set_home(blob, repository)?;
         }
-        locations.note(blob, repository);
+        locations.note(digest, repository);
         Ok(())
     }
 
@@ -168,4 +146,17 @@ impl Registries {
             _ => Ok(blob.open()?),
         }
     }
+}
+
+fn warn_of_refused_mounts(Destination { host, repository, .. }: &Destination) {
+    if host.refuses_mounts.swap(true, Ordering::Relaxed) {
+        return;
+    }
+    let (registry, cost) = (&repository.registry, text::size(*lock(&host.expected_mounts)));
+    progress::warn(format_args!(
+        "{registry} refused to mount a layer, so each repository is sent its own copies: \
+         up to {cost} more will move\n  \
+         help: turn on blob mounting in the registry, and let this login pull from its other \
+         repositories; or use one repository, as with --to '{registry}/REPOSITORY:{{name}}-{{tag}}'"
+    ));
 }

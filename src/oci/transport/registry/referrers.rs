@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Registries;
 use crate::oci::image::{Annotations, Blob, Descriptor, Repository, document, media};
 use crate::support::digest::Digest;
-use crate::support::error::{Result, error};
+use crate::support::error::{ErrorKind, Result, error};
 
 const EMPTY: &str = "application/vnd.oci.empty.v1+json";
 
@@ -53,7 +53,7 @@ impl Registries {
                 error!(Conflict, "{name} should list referrers, but is not an index")
                     .help("delete that tag")
             })?,
-            Err(_) if self.current(&name)?.is_none() => Vec::new(),
+            Err(failure) if failure.kind() == ErrorKind::NotFound => Vec::new(),
             Err(failure) => return Err(failure),
         };
         if listed.iter().any(|entry| entry["digest"] == referrer.digest.to_string()) {

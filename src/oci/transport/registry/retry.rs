@@ -2,16 +2,19 @@
 
 use std::time::Duration;
 
-use crate::support::error::{Error, Result};
+use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::progress;
 
-const MAX_ATTEMPTS: u32 = 6;
+pub const MAX_ATTEMPTS: u32 = 6;
+
+/// Each has cost a long wait already.
+const MAX_TIMEOUTS: u32 = 2;
 
 /// Doubled after each failure.
 const FIRST_WAIT: Duration = Duration::from_millis(250);
 
 /// A registry that asks for a longer pause has set a quota, which waiting here would only hide.
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
+pub const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 pub enum Fault {
     /// `wait` is what the registry asked for.
@@ -26,6 +29,11 @@ impl Fault {
     pub fn transient(cause: Error) -> Self {
         Self::Transient { cause, wait: None }
     }
+
+    /// The registry has forgotten an upload, as after a restart.
+    pub fn lost_session(cause: Error) -> Self {
+        Self::transient(cause.with_kind(ErrorKind::Registry))
+    }
 }
 
 impl From<Error> for Fault {
@@ -37,7 +45,7 @@ impl From<Error> for Fault {
 pub type Attempt<T> = Result<T, Fault>;
 
 pub fn retry<T>(mut attempt: impl FnMut() -> Attempt<T>) -> Result<T> {
-    let mut failures = 0;
+    let (mut failures, mut timeouts) = (0, 0);
     loop {
         let (cause, asked) = match attempt() {
             Ok(done) => return Ok(done),
@@ -45,14 +53,17 @@ pub fn retry<T>(mut attempt: impl FnMut() -> Attempt<T>) -> Result<T> {
             Err(Fault::Transient { cause, wait }) => (cause, wait),
         };
 
-        let wait = asked.unwrap_or_else(|| jittered(FIRST_WAIT * (1 << failures)));
+        let wait = asked.unwrap_or_else(|| backoff(failures));
         failures += 1;
+        timeouts += u32::from(cause.kind() == ErrorKind::Timeout);
+        if timeouts == MAX_TIMEOUTS {
+            return Err(cause.context(format_args!("gave up after {MAX_TIMEOUTS} time-outs")));
+        }
         if failures == MAX_ATTEMPTS {
-            return Err(give_up(cause, &format!("gave up after {MAX_ATTEMPTS} attempts")));
+            return Err(give_up(cause, &too_many()));
         }
         if wait > LONGEST_WAIT {
-            let (asked, limit) = (wait.as_secs(), LONGEST_WAIT.as_secs());
-            return Err(give_up(cause, &format!("told to wait {asked} s; the limit is {limit} s")));
+            return Err(give_up(cause, &too_long(wait)));
         }
 
         progress::note(format_args!("{cause}; trying again in {:.1} s", wait.as_secs_f64()));
@@ -60,12 +71,21 @@ pub fn retry<T>(mut attempt: impl FnMut() -> Attempt<T>) -> Result<T> {
     }
 }
 
+pub fn too_many() -> String {
+    format!("gave up after {MAX_ATTEMPTS} attempts")
+}
+
+pub fn too_long(asked: Duration) -> String {
+    format!("told to wait {} s; the limit is {} s", asked.as_secs(), LONGEST_WAIT.as_secs())
+}
+
 fn give_up(cause: Error, why: &str) -> Error {
     cause.context(why).help("run the command again later: what has been transferred is kept")
 }
 
-/// Keeps threads that failed together from coming back together.
-fn jittered(wait: Duration) -> Duration {
+/// With jitter, which keeps threads that failed together from coming back together.
+pub fn backoff(failures: u32) -> Duration {
+    let wait = FIRST_WAIT * (1 << failures.min(MAX_ATTEMPTS - 2));
     let fraction = f64::from(getrandom::u32().unwrap_or_default()) / f64::from(u32::MAX);
     wait.mul_f64(0.75 + fraction / 2.0)
 }

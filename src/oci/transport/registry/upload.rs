@@ -1,6 +1,7 @@
 //! Getting one blob into a repository: by a mount, or in one streamed request.
 //!
 //! Registries disagree on the size of chunks and on how to answer them, and all take a blob whole.
+//! So chunks are used only after a 413.
 
 use std::io::Read;
 
@@ -8,14 +9,17 @@ use ureq::http::Method;
 use url::Url;
 
 use super::auth::Access;
+use super::chunks;
 use super::host::Host;
+use super::locations::SMALL_BLOB;
 use super::message::{OpenBody, Reply, Request};
-use super::pull::SMALL_BLOB;
+use super::refusals;
 use super::retry::{Attempt, Fault, retry};
 use crate::oci::image::{Descriptor, Repository};
 use crate::support::error::{ErrorKind, Result};
 use crate::support::progress::Task;
 use crate::support::text;
+use crate::support::workers::lock;
 
 pub enum Mount {
     Done,
@@ -24,14 +28,14 @@ pub enum Mount {
 }
 
 pub struct Destination<'a> {
-    host: &'a Host,
+    pub host: &'a Host,
     pub repository: &'a Repository,
     access: Access,
 }
 
 impl<'a> Destination<'a> {
-    pub fn new(host: &'a Host, repository: &'a Repository) -> Self {
-        Self { host, repository, access: Access::push(repository) }
+    pub fn with(host: &'a Host, repository: &'a Repository, access: Access) -> Self {
+        Self { host, repository, access }
     }
 
     pub fn mount(&self, blob: &Descriptor, from_path: &str) -> Result<Mount> {
@@ -39,9 +43,14 @@ impl<'a> Destination<'a> {
         url.set_query(Some(&format!("mount={}&from={from_path}", blob.digest)));
 
         let access = Access::mount(self.repository, from_path);
-        // If the fault is not the mount's alone, the upload will meet it too.
-        let Ok(reply) = self.host.send(&Request::new(Method::POST, url), &access) else {
-            return Ok(Mount::Refused(None));
+        let reply = match self.host.send(&Request::new(Method::POST, url), &access) {
+            Ok(reply) => reply,
+            // An upload would ask still more of a registry that is overloaded.
+            Err(fault) if matches!(fault.kind(), ErrorKind::Quota | ErrorKind::Timeout) => {
+                return Err(fault);
+            }
+            // If the fault is not the mount's alone, the upload will meet it too.
+            Err(_) => return Ok(Mount::Refused(None)),
         };
         let mount = match reply.status() {
             201 => Mount::Done,
@@ -60,53 +69,83 @@ impl<'a> Destination<'a> {
         open: OpenBody,
     ) -> Result<()> {
         // Each attempt looks first: the one before may have lost nothing but its answer.
+        let mut is_repeat = false;
         retry(|| {
             if self.holds(blob)? {
                 session.take().into_iter().for_each(|session| self.cancel(session));
                 return Ok(());
             }
             let session = session.take().map_or_else(|| self.start(), Ok)?;
-            self.finish(blob, session, open)
+            self.finish(blob, session, open, std::mem::replace(&mut is_repeat, true))
         })
     }
 
+    pub fn has(&self, blob: &Descriptor) -> Result<bool> {
+        retry(|| self.holds(blob))
+    }
+
+    /// Only a 404 says that the blob is absent.
     fn holds(&self, blob: &Descriptor) -> Attempt<bool> {
         let url = self.host.url(self.repository, &format!("blobs/{}", blob.digest))?;
-        Ok(self.host.attempt(&Request::new(Method::HEAD, url), &self.access)?.status() == 200)
+        let reply = self.host.attempt(&Request::new(Method::HEAD, url), &self.access)?;
+        if reply.status() == 404 {
+            return Ok(false);
+        }
+        Ok(self.host.accepted(reply, &self.access).map(|_| true)?)
     }
 
     fn start(&self) -> Attempt<Url> {
         let reply =
             self.host.attempt(&Request::new(Method::POST, self.uploads()?), &self.access)?;
-        let reply = self.host.accepted(reply, &self.access)?;
+        let reply = self.host.accepted(reply, &self.access);
+        let reply = reply.map_err(|failure| refusals::of_upload(failure, self.repository))?;
         let session = reply.location()?;
         reply.discard();
         Ok(session)
     }
 
-    fn finish(&self, blob: &Descriptor, mut session: Url, open: OpenBody) -> Attempt<()> {
+    fn finish(&self, blob: &Descriptor, session: Url, open: OpenBody, asks: bool) -> Attempt<()> {
         let Descriptor { digest, size, .. } = *blob;
-        let state = session.query().map(|query| format!("{query}&")).unwrap_or_default();
-        session.set_query(Some(&format!("{state}digest={digest}")));
-
         let label = format!("uploading {}", digest.short());
         let task = (size > SMALL_BLOB).then(|| Task::bytes(label, size));
         let tracked = || match &task {
             Some(task) => Ok(Box::new(task.track(open()?)) as Box<dyn Read>),
             None => open(),
         };
-        let request =
-            Request::new(Method::PUT, session).body("application/octet-stream", size, &tracked);
-        let reply = self.host.attempt(&request, &self.access)?;
 
-        // The registry has lost the session, as after a restart.
+        let reply = loop {
+            if lock(&self.host.chunk_size).is_some_and(|limit| size > limit) {
+                let end = chunks::send(self.host, &self.access, session, tracked()?)?;
+                break self.close(blob, end, (0, &|| Ok(Box::new(std::io::empty()))), false)?;
+            }
+            match self.close(blob, session.clone(), (size, &tracked), asks)? {
+                reply if reply.status() == 413 => {
+                    chunks::shrink(self.host, size, reply.into_error())?
+                }
+                reply => break reply,
+            }
+        };
         if matches!(reply.status(), 404 | 416) {
-            return Err(Fault::transient(reply.into_error().with_kind(ErrorKind::Registry)));
+            return Err(Fault::lost_session(reply.into_error()));
         }
         self.host.accepted(reply, &self.access)?.discard();
-        drop(request);
         task.into_iter().for_each(|task| task.finish(text::size(size)));
         Ok(())
+    }
+
+    /// The request that ends an upload, with the rest of its bytes.
+    fn close(
+        &self,
+        blob: &Descriptor,
+        mut session: Url,
+        (length, open): (u64, OpenBody),
+        asks: bool,
+    ) -> Attempt<Reply> {
+        let state = session.query().map(|query| format!("{query}&")).unwrap_or_default();
+        session.set_query(Some(&format!("{state}digest={}", blob.digest)));
+        let request =
+            Request::new(Method::PUT, session).body("application/octet-stream", length, open);
+        self.host.attempt(&request.asking_first(asks), &self.access)
     }
 
     /// A session that is not cancelled expires, so failure does not matter.
