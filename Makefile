@@ -50,6 +50,7 @@ release:
 	cargo build --locked --release
 
 wheel: setup-wheel
+	rm -f out/wheel/*.whl
 	scripts/wheel.sh $(HOST_ARCH) release out/wheel
 
 test-wheel: setup-wheel

@@ -131,7 +131,7 @@ fn the_toolbox_runs_on_bases_that_were_never_read() {
 #[test]
 #[ignore]
 fn the_agent_server_fits_itself_to_bases_that_were_never_read() {
-    require!("docker-registry", "crane", "skopeo", "runc", "micromamba", "uv");
+    require!("docker-registry", "crane", "skopeo", "runc", "uv");
     let (lab, registry) = (Lab::around(Case::with_shared_cache()), Registry::open());
     let (recipe, toolbox) = (project("recipes/agent-server.toml"), registry.name("agent-server"));
     agents::build(&lab, &format!("{recipe:?} --set fit=start -o {toolbox}"));
@@ -148,7 +148,7 @@ fn the_agent_server_fits_itself_to_bases_that_were_never_read() {
 #[test]
 #[ignore]
 fn the_published_builder_has_its_programs() {
-    require!("docker-registry", "openssl", "make", "micromamba", "mmdebstrap", "runc");
+    require!("docker-registry", "openssl", "make", "mmdebstrap", "runc");
     let lab = Lab::around(Case::with_shared_cache());
     let registry = Registry::secured(&lab);
     lab.log_in(&registry.host);
@@ -165,7 +165,7 @@ fn the_published_builder_has_its_programs() {
 #[test]
 #[ignore]
 fn the_published_launcher_names_the_workspace_and_the_toolbox_by_digest() {
-    require!("docker-registry", "make", "crane", "micromamba", "mmdebstrap", "runc");
+    require!("docker-registry", "make", "crane", "mmdebstrap", "runc");
     let (lab, registry) = (Lab::around(Case::with_shared_cache()), Registry::open());
     make_certificates(&lab);
     let publish = |image: &str, exports: &str, flags: &str| {

@@ -49,7 +49,7 @@ fn claude_code_and_codex_bring_no_python_and_run_a_command_in_the_task() {
 #[test]
 #[ignore = "slow"]
 fn all_the_agents_go_in_one_toolbox_and_pass_their_checks() {
-    require!("runc", "uv", "micromamba", "umoci", "musl-gcc");
+    require!("runc", "uv", "umoci", "musl-gcc");
     let case = Case::with_shared_cache();
     case.write("bases.txt", Base::Musl.reference());
     case.ohpack(&format!("overlay {} --bases bases.txt --to oci:task", toolbox(ALL))).ok();

@@ -39,7 +39,7 @@ fn uvx_uv_tool_and_pip_install_it_with_no_compiler_and_it_finds_its_own_uv() {
     };
     let finds_uv = |ohpack: &str| {
         let said = bare(&format!("{ohpack} doctor")).stdout;
-        assert!(said.lines().any(|it| it.starts_with("python") && it.contains(" uv 0.")), "{said}");
+        assert!(said.contains("/bin/uv 0."), "{said}");
     };
 
     assert_eq!(bare(&format!("$uv tool run -q --from '{wheel}' ohpack --version")).ok(), VERSION);
