@@ -4,6 +4,8 @@ APT_CONFIG names its state. Each answer is a line of NAME=VERSION, which is empt
 These are the calls that `apt-get install` makes, without its second of start-up for each question.
 """
 
+from __future__ import annotations
+
 import os
 import sys
 

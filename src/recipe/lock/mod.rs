@@ -145,6 +145,13 @@ impl Pins {
         Ok(self.remember(arch, &table, Section { asked, pins }))
     }
 
+    /// The packages of a table that are to move, even if others have to move with them.
+    pub fn updated(&self, arch: Arch, table: &str) -> Vec<String> {
+        let section = self.lock.as_ref().and_then(|lock| lock.platform.get(&arch)?.get(table));
+        let pins = section.iter().flat_map(|it| &it.pins);
+        pins.filter(|pin| !self.stays(pin)).map(|pin| pin.name.clone()).collect()
+    }
+
     fn stays(&self, pin: &Pin) -> bool {
         !self.updated.contains(&loosely(&pin.name))
     }

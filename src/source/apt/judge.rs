@@ -8,7 +8,7 @@ use super::archive::{Archive, Choices, Suite};
 use super::host::Host;
 use super::indexes::Indexes;
 use super::signed::{Keyring, List};
-use super::solve::solve;
+use super::solve::{Earlier, solve};
 use crate::source::settings::AptSettings;
 use crate::support::platform::Arch;
 use crate::support::store::Store;
@@ -144,7 +144,8 @@ impl Trial {
 
     fn ours(&self, request: &str) -> Set {
         let names: Vec<String> = request.split_whitespace().map(Into::into).collect();
-        let pins = solve(&self.lists, self.arch, &names, &[], |_, fault| fault).unwrap_or_default();
+        let pins = solve(&self.lists, self.arch, &names, Earlier::default(), |_, fault| fault)
+            .unwrap_or_default();
         pins.iter().map(|pin| format!("{}={}", pin.name, pin.version)).collect()
     }
 

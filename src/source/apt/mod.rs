@@ -46,7 +46,9 @@ use indexes::Indexes;
 use network::{Client, Patience};
 use repository::Repository;
 use signed::{Keyring, List};
+use solve::Earlier;
 
+const TABLE: &str = "apt";
 const C_LIBRARY: &str = "libc6";
 
 pub(super) const KIND: Kind = Kind {
@@ -94,7 +96,7 @@ impl Source for Apt {
         let mirror = mirror.map(|(fragment, text)| fragment.place(text)).unwrap_or_default();
         let others = self.repositories.iter().flat_map(|it| it.mirrors().unwrap_or_default());
         let places: Vec<String> = [mirror].into_iter().chain(others).collect();
-        Request::new("apt", asked).at(&without_credentials(&places.join(" ")))
+        Request::new(TABLE, asked).at(&without_credentials(&places.join(" ")))
     }
 
     fn resolve(&self, fetcher: Fetcher, kept: &[Pin]) -> Result<Vec<Pin>> {
@@ -103,7 +105,8 @@ impl Source for Apt {
         let blame = |name: &str, fault| self.blame(name, fault);
         let recommended = self.recipe.all(|it| &it.apt.recommended);
         let names: Vec<String> = self.names.iter().chain(recommended).cloned().collect();
-        let pins = solve::solve(&lists, fetcher.arch, &names, kept, blame)?;
+        let earlier = Earlier { kept, updated: &fetcher.pins.updated(fetcher.arch, TABLE) };
+        let pins = solve::solve(&lists, fetcher.arch, &names, earlier, blame)?;
         task.finish(format_args!("{} packages resolved", pins.len()));
         Ok(pins)
     }

@@ -14,7 +14,7 @@ use crate::source::apt::distribution::Distribution;
 use crate::source::apt::host::Host;
 use crate::source::apt::network::Client;
 use crate::support::digest::Digest;
-use crate::support::error::{Context, Error, ErrorKind, Result, error};
+use crate::support::error::{Error, ErrorKind, Result, error};
 use crate::support::path::ImagePath;
 use crate::support::platform::Arch;
 use crate::support::redact::without_credentials;
@@ -149,7 +149,11 @@ impl Pinned {
         let mut fetched = workers::lock(&self.fetched);
         let keys = match fetched.take().filter(|(mirror, _)| mirror == home.mirror) {
             Some((_, keys)) => keys,
-            None => self.fetch(home).context(|| "the mirror's keyring cannot be read")?,
+            None => self.fetch(home).map_err(|fault| {
+                let kind =
+                    if fault.kind() == ErrorKind::Io { ErrorKind::Io } else { ErrorKind::Source };
+                fault.with_kind(kind).context("the mirror's keyring cannot be read")
+            })?,
         };
         store.put_record_bytes(FETCHED, &key, &keys.to_bytes())?;
         Ok(signed.verify(&fetched.insert((home.mirror.to_owned(), keys)).1))
@@ -165,8 +169,7 @@ impl Pinned {
         let mut stanzas = indexes.iter().flat_map(|index| index.find(name));
         let Some(stanza) = stanzas.rfind(|it| it.name == name) else { return Ok(Keys::default()) };
 
-        let digest =
-            Digest::from_hex(stanza.sha256).map_err(|it| it.with_kind(ErrorKind::Source))?;
+        let digest = Digest::from_hex(stanza.sha256)?;
         let deb = home.client.package(home.mirror, stanza.path, &digest)?;
         let files = decompress(ar::member(&deb.path, "data.tar")?)?;
         let mut keys = Vec::new();

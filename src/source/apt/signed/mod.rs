@@ -6,6 +6,7 @@ mod keyring;
 mod pocket;
 mod release;
 mod signature;
+mod table;
 
 pub use index::{Index, Stanza};
 pub use keyring::Keyring;

@@ -23,20 +23,39 @@ use catalog::{Catalog, Id};
 use provider::Provider;
 use request::Request;
 
-/// Each of `kept` stays if it fits and is still listed. `blame` gets the error of one bad name.
+/// What a lock says already.
+#[derive(Clone, Copy, Default)]
+pub struct Earlier<'a> {
+    /// Each stays if it fits and is still listed.
+    pub kept: &'a [Pin],
+    /// Each moves to its newest version if it can, and takes along the pins that are tied to it.
+    pub updated: &'a [String],
+}
+
+/// `blame` gets the error of one bad name.
 pub fn solve(
     lists: &[List],
     arch: Arch,
     names: &[String],
-    kept: &[Pin],
+    earlier: Earlier,
     blame: impl Fn(&str, Error) -> Error,
 ) -> Result<Vec<Pin>> {
-    let catalog = Catalog::new(lists, arch, kept);
+    let catalog = Catalog::new(lists, arch, earlier.kept);
     let requests =
         names.iter().map(|it| Request::new(it, &catalog).map_err(|fault| blame(it, fault)));
-    let requests: Vec<Request> = requests.collect::<Result<_>>()?;
+    let mut requests: Vec<Request> = requests.collect::<Result<_>>()?;
 
-    let chosen = needed(&catalog, &requests, choose(&catalog, &requests)?);
+    let mut chosen = choose(&catalog, &requests)?;
+    for name in earlier.updated {
+        let older = catalog.versions(name).iter().skip(1).copied().collect();
+        requests.push(Request { text: name, matches: older, is_wanted: false });
+        match choose(&catalog, &requests) {
+            Ok(newer) => chosen = newer,
+            Err(_) => drop(requests.pop()),
+        }
+    }
+
+    let chosen = needed(&catalog, &requests, chosen);
     warn_of_older(&catalog, &requests, &chosen);
     chosen.into_iter().map(|id| catalog.pin(id)).collect()
 }
@@ -77,7 +96,7 @@ fn needed(catalog: &Catalog, requests: &[Request], mut chosen: HashSet<Id>) -> V
 
 /// apt would have given up. The version that fits may lack a security fix.
 fn warn_of_older(catalog: &Catalog, requests: &[Request], chosen: &[Id]) {
-    let is_asked = |id: Id| requests.iter().any(|it| it.matches[0] == id);
+    let is_asked = |id: Id| requests.iter().any(|it| it.matches.first() == Some(&id));
     let older = chosen
         .iter()
         .filter(|&&id| !is_asked(id))

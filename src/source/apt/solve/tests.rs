@@ -22,7 +22,7 @@ fn list(suite: &str, priority: u32, packages: &[&str]) -> List {
 
 fn pins(lists: &[List], names: &str, kept: &[Pin]) -> Result<Vec<Pin>> {
     let names: Vec<String> = names.split(' ').map(Into::into).collect();
-    solve(lists, Arch::Amd64, &names, kept, |_, fault| fault)
+    solve(lists, Arch::Amd64, &names, Earlier { kept, updated: &[] }, |_, fault| fault)
 }
 
 /// The set, or else the error.
@@ -152,6 +152,21 @@ fn earlier_pins_stay_while_they_fit() {
     assert_eq!(outcome(&lists, "a c", &kept), "a=1 b=2 c=1 y=1");
     assert_eq!(outcome(&lists, "a=2", &kept), "a=2 b=1");
     assert_eq!(outcome(&lists[1..], "a", &kept), "a=2 b=2");
+}
+
+#[test]
+fn an_update_takes_along_only_the_pins_that_are_tied_to_it() {
+    let old = ["a 1; Depends: b (= 1), c, d (<< 2)", "b 1", "c 1", "d 1"];
+    let new = ["a 2; Depends: b (= 2), c, d (<< 2)", "b 2", "c 2", "d 2"];
+    let lists = [list("main", 500, &old), list("security", 500, &new)];
+    let mut kept = pins(&lists[..1], "a", &[]).unwrap();
+    let updated = ["d".to_owned(), "b".to_owned()];
+    kept.retain(|pin| !updated.contains(&pin.name));
+
+    let earlier = Earlier { kept: &kept, updated: &updated };
+    let mut pins = solve(&lists, Arch::Amd64, &["a".into()], earlier, |_, fault| fault).unwrap();
+    pins.sort();
+    assert_eq!(Vec::from_iter(pins.iter().map(|it| &*it.version)), ["2", "2", "1", "1"]);
 }
 
 #[test]
