@@ -4,6 +4,8 @@ fleet.py seed STORAGE ARCH COUNT
 fleet.py delay HOST:PORT MILLISECONDS
 """
 
+from __future__ import annotations
+
 import asyncio
 import hashlib
 import io

@@ -3,6 +3,8 @@
 advisories.py DIRECTORY, with lines of `ID RELEASE SOURCE_PACKAGE FIXED_VERSION` for Debian on stdin.
 """
 
+from __future__ import annotations
+
 import json
 import sqlite3
 import struct
@@ -44,11 +46,12 @@ def write_grype(path: Path, advisories: list[Advisory]) -> None:
     rows: dict[tuple[object, ...], int] = {}
 
     def row(table: str, *values: object) -> int:
-        if (table, *values) not in rows:
-            number = rows[table, *values] = len(rows) + 1
+        key = (table, *values)
+        if key not in rows:
+            number = rows[key] = len(rows) + 1
             marks = ", ?" * len(values)
             database.execute(f"insert into {table} values (?{marks})", (number, *values))
-        return rows[table, *values]
+        return rows[key]
 
     database.execute("insert into db_metadata values (?, 6, 1, 0)", (NOW,))
     database.execute("insert into providers values ('debian')")

@@ -176,6 +176,22 @@ fn a_stored_password_that_has_expired_is_not_read_as_an_absent_blob() {
 }
 
 #[test]
+fn storage_that_denies_a_head_is_not_taken_for_an_expired_login() {
+    require!("docker-registry");
+    let (lab, target) = (Lab::new(), Service::new());
+    lab.build("scratch", &target.gateway.name("app:1")).ok();
+    let storage = Gateway::start(|_| Response::new(403));
+    let link = format!("http://{}/signed", storage.host);
+    target.behave(move |request, _| {
+        request.is("HEAD", "/blobs/").then(|| Response::new(307).with("location", &link))
+    });
+
+    lab.build("scratch", &target.gateway.name("app:2")).ok();
+
+    assert!(!storage.all_seen().is_empty() && target.uploaded().is_empty());
+}
+
+#[test]
 fn after_a_413_blobs_go_in_chunks_that_fit() {
     require!("docker-registry", "crane");
     let (lab, registry) = (Lab::new(), Registry::open());

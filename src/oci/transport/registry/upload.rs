@@ -87,11 +87,13 @@ impl<'a> Destination<'a> {
     /// Only a 404 says that the blob is absent.
     fn holds(&self, blob: &Descriptor) -> Attempt<bool> {
         let url = self.host.url(self.repository, &format!("blobs/{}", blob.digest))?;
-        let reply = self.host.attempt(&Request::new(Method::HEAD, url), &self.access)?;
-        if reply.status() == 404 {
-            return Ok(false);
+        let reply = self.host.attempt(&Request::new(Method::HEAD, url.clone()), &self.access)?;
+        match reply.status() {
+            404 => Ok(false),
+            // The registry has sent us to its storage, by a link that is signed only for a GET.
+            403 if reply.url.origin() != url.origin() => Ok(true),
+            _ => Ok(self.host.accepted(reply, &self.access).map(|_| true)?),
         }
-        Ok(self.host.accepted(reply, &self.access).map(|_| true)?)
     }
 
     fn start(&self) -> Attempt<Url> {
