@@ -4,7 +4,8 @@
 #   try.sh [--together] [--base REF] [--only 'NAME...'] [--timeout S] [--offline] LIST...
 #
 # --together puts all of them in one recipe. $OHPACK is the binary, and $LOGS keeps the recipes
-# and what was printed. The status is 1 if any package fails.
+# and what was printed. A row may name several packages, and one that starts with "!" is known to
+# fail. The status is 1 if any other fails, or one of those works.
 set -euo pipefail
 
 ohpack=${OHPACK:-target/release/ohpack}
@@ -26,7 +27,8 @@ mkdir -p "$logs"
 [[ -n ${LOGS-} ]] || trap 'rm -rf "$logs"' EXIT
 
 rows() {
-    awk -F '\t' -v only=" $only " '!/^#/ && (only == "  " || index(only, " " $1 " "))' "$@"
+    awk -F '[ \t]' -v only=" $only " '{ name = $1; sub(/^!/, "", name) }
+        !/^#/ && (only == "  " || index(only, " " name " "))' "$@"
 }
 
 # Turns rows into a recipe that names their packages, with one check for each.
@@ -35,7 +37,8 @@ recipe() {
     # shellcheck disable=SC2016  # For the shell in the sandbox.
     local judge='cd /tmp; (eval "$1") >/tmp/.out 2>&1 && grep -aE -e "$0" /tmp/.out || { cat /tmp/.out; exit 1; }'
     while IFS=$'\t' read -r package pattern command; do
-        names+="\"$package\", "
+        package=${package#!}
+        names+="\"${package// /\", \"}\", "
         checks+="[[check]]"$'\n'"name = \"$package\""$'\n'"timeout = $timeout"$'\n'
         checks+="run = ['@PREFIX@/bin/sh', '-c', '$judge', '''$pattern''', '''$command ''']"$'\n'
     done
@@ -60,10 +63,11 @@ echo '| package | result | toolbox | from the tree | whole tree | warnings |'
 echo '| --- | --- | --- | --- | --- | --- |'
 status=0
 if [[ -n $together ]]; then
-    rows "$@" | try together || status=1
+    rows "$@" | grep -v '^!' | try together || status=1
 else
     while IFS= read -r row; do
-        try "${row%%$'\t'*}" <<<"$row" || status=1
+        name=${row%%[$' \t']*}
+        if try "${name#!}" <<<"$row"; then [[ $name != !* ]]; else [[ $name == !* ]]; fi || status=1
     done < <(rows "$@")
 fi
 exit $status
