@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::plan::Plan;
 use super::verbatim::{self, Kind, Verbatim};
 use super::{conditions, environments, exports, layers, spec};
-use crate::build::toolbox::Spec;
+use crate::build::toolbox::{Spec, expected};
+use crate::bundle::triggers::{self, Triggered};
 use crate::bundle::{Assembly, Bundler, Foreign, Layout, Needs, Rules};
 use crate::bundle::{applets, diversions, indexes, links, text_patches, wrappers};
 use crate::recipe::{self, Fragment, PathPlace, RUNTIME, Recipe};
@@ -26,6 +27,8 @@ pub struct Assembled {
     pub messages: Messages,
     /// How often each file came again after it was placed.
     pub repeated: HashMap<ImagePath, usize>,
+    /// False if this host could not run a trigger.
+    pub is_whole: bool,
 }
 
 /// What the user is told of the prefix, whether it is assembled or reused.
@@ -46,6 +49,7 @@ struct Assembler<'a> {
     plan: &'a Plan,
     rules: &'a Rules,
     installed: &'a Installed,
+    triggered: &'a Triggered,
     environments: &'a [Environment],
     verbatim: &'a [&'a Verbatim<'a>],
     /// All of `verbatim` that lies in the prefix.
@@ -59,6 +63,7 @@ pub fn assemble(plan: &Plan, fetcher: Fetcher, own: &[Verbatim]) -> Result<Assem
     let mut assembly = Assembly::new(layout);
     let mut installed = apt::install(fetcher, recipe, &plan.apt)?;
     indexes::add_all(recipe, &mut installed)?;
+    let triggered = triggers::run_all(recipe, layout, fetcher.store(), &mut installed)?;
     let mut environments = environments::install(plan, fetcher)?;
     let trees = environments.iter_mut().map(|it| &mut it.tree).chain([&mut installed.tree]);
     apply_patches(recipe, layout, &mut trees.collect::<Vec<_>>(), &mut assembly)?;
@@ -83,6 +88,7 @@ pub fn assemble(plan: &Plan, fetcher: Fetcher, own: &[Verbatim]) -> Result<Assem
         plan,
         rules: &rules,
         installed: &installed,
+        triggered: &triggered,
         environments: &environments,
         verbatim: &verbatim,
         fixed: &fixed,
@@ -124,6 +130,10 @@ impl<'a> Assembler<'a> {
         for fragment in &recipe.fragments {
             self.add_tool(fragment, &view, &mut bundler)?;
         }
+        for (path, trigger) in &self.triggered.written {
+            bundler.include(path, &Reason::requested(trigger));
+        }
+        bundler.run(&mut self.assembly)?;
         let mut unmet = Vec::new();
         for fragment in &recipe.fragments {
             unmet.extend(self.add_awaited(fragment, &mut bundler)?);
@@ -147,15 +157,21 @@ impl<'a> Assembler<'a> {
         self.assembly.link_to_base()?;
 
         spec::check_ensured(self.plan, &self.assembly.whole)?;
-        let spec = spec::describe(self.plan, &self.assembly.whole);
-        let notes = bundler.sizes(&self.assembly).into_iter().collect();
-        let messages = Messages { warnings: [unmet, bundler.warnings()].concat(), notes };
+        let mut spec = spec::describe(self.plan, &self.assembly.whole);
+        spec.expects = bundler.expected();
+        spec.expects.retain(|it| !spec.fit.ensure.contains(it));
+        let notes =
+            bundler.sizes(&self.assembly).into_iter().chain(expected::note(&spec)).collect();
+        let warnings =
+            [self.triggered.skipped.clone(), unmet, bundler.warnings(&self.assembly)].concat();
+        let messages = Messages { warnings, notes };
 
         let repeated = std::mem::take(&mut self.assembly.repeated);
         let (mut parts, outside) = self.assembly.finish();
         environments::add_bytecode(self.plan, fetcher, &mut parts)?;
         let layers = layers::of(parts, &spec)?;
-        Ok(Assembled { spec, layers, outside, messages, repeated })
+        let is_whole = self.triggered.skipped.is_empty();
+        Ok(Assembled { spec, layers, outside, messages, repeated, is_whole })
     }
 
     fn place_verbatim(&mut self, kind: Kind) -> Result<()> {
@@ -209,7 +225,9 @@ impl<'a> Assembler<'a> {
     fn add_awaited(&mut self, fragment: &Fragment, bundler: &mut Bundler) -> Result<Vec<String>> {
         let (packages, layout) = (&self.installed.tree, &self.plan.layout);
         if fragment.document.when.is_none() {
-            return Ok(conditions::unmet(fragment, &fragment.name, self.installed));
+            // What a built-in one recommends is an extra, which a lock of an earlier release lacks.
+            let unmet = conditions::unmet(fragment, &fragment.name, self.installed);
+            return Ok(if fragment.source.directory.is_some() { unmet } else { Vec::new() });
         }
         let Some(by) = conditions::awaited(fragment, packages, layout, &self.assembly)? else {
             return Ok(Vec::new());

@@ -7,6 +7,7 @@ mod environments;
 mod exports;
 mod layers;
 pub mod overlay;
+mod packaged;
 mod plan;
 pub mod publish;
 mod reuse;
@@ -20,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 pub use summary::Summary;
 
-use crate::build::toolbox::Toolbox;
+use crate::build::toolbox::{Toolbox, expected};
 use crate::oci::image::{Artifact, Image};
 use crate::oci::layer::LayerWriter;
 use crate::oci::transport::{ImageRef, Transports};
@@ -87,6 +88,10 @@ impl Builder {
             let toolbox = self.toolbox_with(recipe, fetcher)?;
             let applied = toolbox.apply_to(&base, &self.writer)?;
             applied.warnings.iter().for_each(progress::warn);
+            if !base.layers.is_empty() {
+                let lacking = expected::warning(&toolbox.spec, &applied.image, &self.writer.store)?;
+                lacking.iter().for_each(progress::warn);
+            }
             images.push(applied.image);
 
             let fresh = toolbox.layers.iter().filter(|it| !it.cached).map(|it| it.layer.digest());

@@ -76,7 +76,7 @@ pub fn toolbox(plan: &Plan, fetcher: Fetcher, writer: &LayerWriter) -> Result<To
     };
     let layers: Vec<_> = assembled.layers.iter().enumerate().map(write).collect::<Result<_>>()?;
 
-    if let Some(key) = key
+    if let Some(key) = key.filter(|_| assembled.is_whole)
         && let Some(kept) = keep(&assembled, &layers, &files)
     {
         writer.store.put_record(TOOLBOXES, &key, &kept)?;

@@ -25,6 +25,7 @@ pub fn describe(plan: &Plan, prefix: &Tree) -> Spec {
         shell: Some(layout.bin().join("bash").into())
             .filter(has)
             .unwrap_or(layout.bin().join("sh").into()),
+        expects: Vec::new(),
         unmoved: tools.flat_map(|it| it.document.bundle.unmoved.clone()).collect(),
         distribution: (!plan.apt.is_empty()).then(|| {
             let (name, suite) = apt::suite_of(recipe);
@@ -48,6 +49,6 @@ pub fn check_ensured(plan: &Plan, prefix: &Tree) -> Result<()> {
 
 /// The stand-in for a base's `path`, if it needs one and the prefix has none.
 fn lacking(plan: &Plan, prefix: &Tree, path: &str) -> Option<ImagePath> {
-    let ours = toolbox::stand_in(&plan.layout.prefix, &ImagePath::new(path));
+    let ours = toolbox::stand_in(&plan.layout.prefix, path);
     ours.filter(|ours| prefix.follow(ours).is_none())
 }

@@ -8,9 +8,10 @@ use super::decide::{Decision, Room, decide};
 use super::layout::Layout;
 use super::linker::Linker;
 use super::rules::Rules;
+use super::scripts;
 use super::select::{Catalog, Queue, Selected, select};
 use super::warnings::Warnings;
-use crate::source::apt::{Deb, Installed};
+use crate::source::apt::{Deb, Installed, is_command};
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
 use crate::support::record::Reason;
@@ -81,18 +82,31 @@ impl<'a> Bundler<'a> {
     pub fn run(&mut self, assembly: &mut Assembly) -> Result<()> {
         let selection = select(&mut self.queue, &self.linker, &assembly.whole)?;
 
-        let Catalog { layout, rules, .. } = &self.queue.catalog;
+        let Catalog { view, layout, rules, .. } = &self.queue.catalog;
         for file in selection {
             let decisions =
                 decide_all(&file, &mut Room::new(layout, &file.place, &mut assembly.aliases))?;
             apply(&file, &decisions, layout, rules, assembly)?;
             self.warnings.add(&file, &decisions);
+
+            // A command of `sbin` that is run by its plain name has to be on `PATH`.
+            let twin = ImagePath::new("/usr/bin").join(file.path.name());
+            let is_named = file.is_wanted && matches!(file.reason, Reason::Named { .. });
+            if is_named && is_command(&file.path) && view.entry(&twin).is_none() {
+                self.link_commands([&file.path], &file.reason, assembly)?;
+            }
         }
         Ok(())
     }
 
-    pub fn warnings(&self) -> Vec<String> {
-        self.warnings.messages(&self.queue.catalog.layout, self.queue.catalog.rules)
+    pub fn warnings(&self, assembly: &Assembly) -> Vec<String> {
+        let Catalog { layout, rules, .. } = &self.queue.catalog;
+        self.warnings.messages(layout, rules, scripts::warnings(&self.queue, assembly))
+    }
+
+    /// What the named packages count on finding outside the prefix, as `ensure` takes it.
+    pub fn expected(&self) -> Vec<String> {
+        self.queue.expected.iter().cloned().collect()
     }
 
     /// The size of what was taken from packages, beside that of installing them.

@@ -19,9 +19,11 @@ pub mod patch;
 mod programs;
 mod rules;
 pub mod scan;
+mod scripts;
 mod select;
 pub mod suggest;
 pub mod text_patches;
+pub mod triggers;
 mod warnings;
 pub mod wrappers;
 
@@ -31,3 +33,4 @@ pub use check::unresolved;
 pub use layout::Layout;
 pub use programs::{Foreign, Needs};
 pub use rules::Rules;
+pub use select::USUAL_PATHS;

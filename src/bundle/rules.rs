@@ -14,6 +14,7 @@ pub struct Rules {
     /// Those of `unmoved` that name one path in `/etc`.
     pub machine_files: Vec<ImagePath>,
     pub optional: Globs,
+    pub optional_scripts: Globs,
     /// By the file name or soname of the one that loads them.
     pub loads: HashMap<String, Vec<String>>,
     pub applets: Vec<String>,
@@ -42,6 +43,7 @@ impl Rules {
             unmoved: globs("unmoved", |bundle| &bundle.unmoved)?,
             machine_files: machine_files(recipe.all(|it| &it.bundle.unmoved)),
             optional: globs("optional", |bundle| &bundle.optional)?,
+            optional_scripts: globs("optional_scripts", |bundle| &bundle.optional_scripts)?,
             loads,
             applets: recipe.all(|it| &it.bundle.applets).cloned().collect(),
             links: recipe.all(|it| &it.link).map(|link| ImagePath::new(&link.path)).collect(),

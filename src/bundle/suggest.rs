@@ -15,6 +15,15 @@ pub fn optional(library: &dyn Display) -> String {
     format!("bundle.optional = [{}]", quoted(library))
 }
 
+pub fn optional_script(package: &dyn Display) -> String {
+    format!("bundle.optional_scripts = [{}]", quoted(package))
+}
+
+pub fn ensure<'p>(paths: impl IntoIterator<Item = &'p String>) -> String {
+    let paths: Vec<String> = paths.into_iter().map(|it| quoted(it)).collect();
+    format!("ensure = [{}]", paths.join(", "))
+}
+
 pub fn link(path: &dyn Display, target: &dyn Display) -> String {
     format!("link = [{{ path = {}, target = {} }}]", quoted(path), quoted(target))
 }

@@ -8,6 +8,7 @@ use super::rules::Rules;
 use super::select::Selected;
 use super::suggest;
 use crate::support::path::ImagePath;
+use crate::support::tree::Ecosystem;
 
 /// The files that have each problem.
 #[derive(Default)]
@@ -17,7 +18,9 @@ impl Warnings {
     /// What a definition picks from a package is that definition's to get right.
     pub fn add(&mut self, file: &Selected, decisions: &[Decision]) {
         let problems = decisions.iter().filter_map(Decision::problem);
-        for problem in problems.filter(|it| file.is_wanted || it.kind == Kind::RunPath) {
+        let is_deb = file.entry.origin.package().is_some_and(|it| it.ecosystem == Ecosystem::Deb);
+        let is_told = |kind| kind == Kind::RunPath || (kind == Kind::NoLibrary && !is_deb);
+        for problem in problems.filter(|it| file.is_wanted || is_told(it.kind)) {
             for subject in &problem.subjects {
                 let files = self.0.entry((problem.kind, subject.clone())).or_default();
                 if !files.contains(&file.place) {
@@ -27,11 +30,16 @@ impl Warnings {
         }
     }
 
-    /// Leaves out those about a path that a `[[link]]` supplies.
-    pub fn messages(&self, layout: &Layout, rules: &Rules) -> Vec<String> {
+    /// Adds them to `messages`, less those about a path that a `[[link]]` supplies.
+    pub fn messages(
+        &self,
+        layout: &Layout,
+        rules: &Rules,
+        mut messages: Vec<String>,
+    ) -> Vec<String> {
         let open = self.0.iter().filter(|((_, it), _)| !rules.links.contains(&ImagePath::new(it)));
-        let mut messages: Vec<_> =
-            open.map(|((kind, subject), files)| message(*kind, subject, files, layout)).collect();
+        messages
+            .extend(open.map(|((kind, subject), files)| message(*kind, subject, files, layout)));
 
         if let Some(last) = messages.last_mut().filter(|it| it.contains('\n')) {
             last.push_str("\n  such lines go at the top of the recipe, above its first [table]");

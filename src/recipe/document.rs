@@ -34,7 +34,8 @@ pub struct Document {
     pub fit: Option<FitTime>,
     /// A directory for the account to own, made where the base lacks it.
     pub workspace: Option<String>,
-    /// `/tmp`, or programs of the prefix such as `/bin/sh`, to supply where the base lacks them.
+    /// `/tmp`, a directory with a slash at its end, or programs of the prefix such as `/bin/sh`, to
+    /// supply where the base lacks them.
     pub ensure: Vec<String>,
     /// A glob of the packages' files. This file's `include` and `[[link]]` wait until one of them is
     /// bundled, and then an `include` may match nothing.
@@ -56,6 +57,7 @@ pub struct Document {
     pub link: Vec<Link>,
     pub patch: Vec<TextPatch>,
     pub index: Vec<Index>,
+    pub trigger: Vec<Trigger>,
     pub image: ImageSettings,
     pub user: Option<Account>,
     pub check: Vec<Check>,
@@ -147,6 +149,8 @@ pub struct Bundle {
     pub loads: BTreeMap<String, Vec<String>>,
     /// Libraries whose absence does not stop the build.
     pub optional: Vec<String>,
+    /// Packages whose install scripts are not missed, and commands that such a script runs.
+    pub optional_scripts: Vec<String>,
     /// Paths that stay the base's, wherever a program names them.
     pub unmoved: Vec<String>,
     /// Commands that the toolbox's shell stands in for, where no bundled package has them.
@@ -284,4 +288,25 @@ pub struct Index {
     /// Globs of the packages' files, to follow the text in this order.
     #[serde(default)]
     pub concatenate: Vec<String>,
+}
+
+/// Files that a package's own program has to write. Only a built-in definition may have one. Paths
+/// are as the packages have them, and may be globs.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Trigger {
+    /// What it makes, for messages.
+    pub name: String,
+    /// It runs if this matches, and so does the first of `programs`.
+    pub when: String,
+    /// What the script may start, with `run`.
+    pub programs: Vec<String>,
+    /// The files that the script finds below its working directory.
+    pub reads: Vec<String>,
+    /// The paths that it finds in the file `list`.
+    pub lists: Vec<String>,
+    /// The files to bundle afterwards.
+    pub writes: Vec<String>,
+    /// For the toolbox's shell.
+    pub script: String,
 }

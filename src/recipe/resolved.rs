@@ -134,9 +134,9 @@ impl Recipe {
 
 /// The part of a definition that adds nothing unless its package is reached.
 fn corrections(whole: Document) -> Document {
-    let Document { when, apt, bundle, patch, index, diversion, link, .. } = whole;
+    let Document { when, apt, bundle, patch, index, trigger, diversion, link, .. } = whole;
     let link = if when.is_some() { link } else { Vec::new() };
-    Document { when, apt, bundle, patch, index, diversion, link, ..Document::default() }
+    Document { when, apt, bundle, patch, index, trigger, diversion, link, ..Document::default() }
 }
 
 /// Fills in the placeholders.

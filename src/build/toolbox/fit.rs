@@ -70,10 +70,11 @@ pub fn compute(
     Ok(Fitted { tree: fitter.additions.tree, notes: fitter.notes, owned })
 }
 
-/// What in the prefix stands in for a path that a base lacks. `/tmp` is made, and so has nothing.
-pub fn stand_in(prefix: &ImagePath, path: &ImagePath) -> Option<ImagePath> {
+/// What in the prefix stands in for a path that a base lacks. A directory is made, and so has nothing.
+pub fn stand_in(prefix: &ImagePath, written: &str) -> Option<ImagePath> {
+    let path = ImagePath::new(written);
     match path.components().next() {
-        _ if *path == ImagePath::new(TMP) => None,
+        _ if path == ImagePath::new(TMP) || written.ends_with('/') => None,
         Some(b"etc") => Some(prefix.join(path.relative())),
         _ => Some(prefix.join("bin").join(path.name())),
     }
@@ -87,8 +88,8 @@ impl Fitter<'_> {
         if self.spec.has_ca_bundle {
             self.ensure(CA_BUNDLE)?;
         }
-        for command in &self.spec.lent_commands {
-            self.ensure(command)?;
+        for path in self.spec.lent_commands.iter().chain(&self.spec.expects) {
+            self.ensure(path)?;
         }
         // On scratch these are a matter of course.
         self.notes.clear();
@@ -97,9 +98,10 @@ impl Fitter<'_> {
 
     fn ensure(&mut self, path: &str) -> Result<()> {
         let place = ImagePath::new(path);
-        match stand_in(&self.spec.prefix, &place) {
+        match stand_in(&self.spec.prefix, path) {
             Some(ours) => self.supply(&place, Entry::symlink(ours.as_bytes(), &self.origin)),
-            None => self.supply(&place, self.directory(0o1777)),
+            None if place.name() == b"tmp" => self.supply(&place, self.directory(0o1777)),
+            None => self.supply(&place, self.directory(0o755)),
         }
     }
 

@@ -61,6 +61,9 @@ pub struct Spec {
     /// Where its Debian packages are from, if it has any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub distribution: Option<Distribution>,
+    /// What its programs look for outside the prefix, and `ensure` does not name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub expects: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

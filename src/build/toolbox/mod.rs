@@ -5,6 +5,7 @@ mod additions;
 mod apply;
 mod configure;
 mod distribution;
+pub mod expected;
 pub mod exports;
 mod fit;
 mod label;

@@ -7,7 +7,7 @@ use crate::bundle::elf::loader::{self, Edit};
 use crate::bundle::elf::{Code, Elf};
 use crate::bundle::layout::{Layout, Libc};
 use crate::bundle::patch::Patch;
-use crate::bundle::scan::{Piece, Reference, Site};
+use crate::bundle::scan::{Piece, Pointer, Reference, Site};
 use crate::bundle::select::Selected;
 use crate::support::error::{Result, error};
 use crate::support::record::Reason;
@@ -35,6 +35,12 @@ pub fn in_place(reference: &Reference, to: &To, edits: &mut Edits) {
         (_, To::Variable(name)) => {
             edits.record("variable", old.escape_ascii(), name);
             edits.overwrites.extend(patches(reference, name.as_bytes()));
+        }
+        (_, To::CommandLine) => {
+            let path = reference.path();
+            edits.record("command", old.escape_ascii(), path.name().escape_ascii());
+            let spaces = vec![b' '; old.len() - path.name().len()];
+            edits.overwrites.extend(patches(reference, &[&spaces, path.name()].concat()));
         }
         (_, To::Command(_)) => {
             let path = reference.path();
@@ -69,14 +75,14 @@ pub fn new_strings<'n>(
     let mut used = 0;
     for NewString { old, new, uses } in strings {
         edits.record("short path", old, new);
-        for has_slash in [false, true] {
-            let loads: Vec<_> = uses.loads.iter().filter(|it| it.has_slash == has_slash).collect();
-            if loads.is_empty() {
-                continue;
-            }
-
+        for has_slash in uses.spellings() {
             let address = uses.padding_address.wrapping_add(used as u64);
-            for load in loads {
+            for Pointer { field, address: old, .. } in
+                uses.pointers.iter().filter(|it| it.has_slash == has_slash)
+            {
+                edits.overwrites.push(Patch::new(*field, old.to_le_bytes(), address.to_le_bytes()));
+            }
+            for load in uses.loads.iter().filter(|it| it.has_slash == has_slash) {
                 let distance = i32::try_from(address.wrapping_sub(load.next) as i64)
                     .map_err(|_| error!(Elf, "its code is more than 2 GiB from its data"))?;
                 edits.overwrites.push(Patch::new(

@@ -132,6 +132,9 @@ fn ask_for_links(
             (Target::Applet { place, .. }, Some(_)) => {
                 assembly.named_applets.insert(place.name().to_vec());
             }
+            (Target::Command { is_packaged: false, .. }, Some(_)) => {
+                assembly.named_applets.insert(reference.path().name().to_vec());
+            }
             // Whatever name the program adds to this directory, the machine's files stay the base's.
             (Target::Joined { .. }, Some(_)) => {
                 let directory = reference.path();

@@ -33,6 +33,8 @@ pub enum To {
     },
     /// A command's bare name, to be found on `PATH`. Those who load its path get a new string.
     Command(Option<NewString>),
+    /// The same at the start of a command line, after spaces that keep its length.
+    CommandLine,
     NewString(NewString),
     RunPath {
         text: String,
@@ -127,7 +129,7 @@ impl Display for To {
         match self {
             Self::Path { place, .. } => write!(formatter, "{place}"),
             Self::Alias { text, .. } => write!(formatter, "{}", text.escape_ascii()),
-            Self::Command(None) => write!(formatter, "its bare name"),
+            Self::Command(None) | Self::CommandLine => write!(formatter, "its bare name"),
             Self::Command(Some(it)) => {
                 write!(formatter, "its bare name, and a new string {}", it.new)
             }

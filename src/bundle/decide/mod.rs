@@ -14,7 +14,7 @@ use super::aliases::OVERWRITTEN;
 use super::elf::RunPath;
 use super::elf::loader::VARIABLES;
 use super::layout::PrefixPath;
-use super::scan::{Payload, Reference, Shebang, Site};
+use super::scan::{Payload, Reference, Shebang, Site, Uses};
 use super::select::{LDD, Short, Target};
 use crate::source::apt::is_command;
 use crate::support::error::{Result, error};
@@ -40,10 +40,17 @@ pub fn decide(
         (_, Target::State(path)) if is_asked_for => Cannot(Kind::Generated.about([path])),
         (_, Target::State(_)) => Leave("it is there to be written to"),
 
-        (Site::Library, Target::Absent) => cannot(Kind::NoLibrary),
+        (Site::Library | Site::Opened { is_sure: true }, Target::Absent) => cannot(Kind::NoLibrary),
         (Site::Shebang(_), Target::Absent) if is_own_command() => cannot(Kind::NoInterpreter),
         (Site::Link, Target::Absent) if is_generated => cannot(Kind::Generated),
         (_, Target::Absent) => Leave("no package has it"),
+
+        (_, Target::Library(_)) => Leave("the loader finds it"),
+        (_, Target::Data) => data_directories(text, room),
+        (_, Target::Command { uses: None, .. }) => Move(To::CommandLine),
+        (_, Target::Command { uses: Some(uses), is_packaged }) => {
+            command(&reference.path(), uses, *is_packaged, room)
+        }
 
         (Site::Loader, Target::Loader) => Move(To::PrivateLoader),
         (Site::LoaderVariable, Target::Loader) => variable(text),
@@ -86,6 +93,28 @@ pub fn decide(
 
         (_, Target::Directories(_) | Target::Interpreter { .. }) => Leave("it is no path"),
     })
+}
+
+/// The toolbox's `share` takes the place of the base's `/usr/local/share`, which is as long.
+fn data_directories(old: &[u8], room: &Room) -> Decision {
+    let share = room.layout.place(&ImagePath::new("/usr/share")).to_string();
+    match share.len() <= old.len() {
+        true => {
+            Move(To::Alias { text: format!("{share:/<0$}", old.len()).into(), links: Vec::new() })
+        }
+        false => Leave("the prefix does not fit"),
+    }
+}
+
+/// The old string stays, since a base may have the command, and an alias would change its name.
+fn command(path: &ImagePath, uses: &Uses, is_packaged: bool, room: &mut Room) -> Decision {
+    let place =
+        if is_packaged { room.layout.place(path) } else { room.layout.bin().join(path.name()) };
+    match room.new_string_for(path, place, uses) {
+        Some(new) if uses.has_others => Partly(To::NewString(new), Kind::OtherUses.about([path])),
+        Some(new) => Move(To::NewString(new)),
+        None => Cannot(Kind::TooShort.about([path])),
+    }
 }
 
 fn loader(old: &[u8], room: &Room) -> Result<Decision> {

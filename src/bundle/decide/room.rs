@@ -70,10 +70,18 @@ impl<'a> Room<'a> {
     /// `None` if no instruction loads `old`, or the padding is full.
     pub fn new_string(&mut self, old: &ImagePath, uses: &Uses) -> Option<NewString> {
         let new = self.layout.place(old);
+        self.new_string_for(old, new, uses)
+    }
+
+    pub fn new_string_for(
+        &mut self,
+        old: &ImagePath,
+        new: PrefixPath,
+        uses: &Uses,
+    ) -> Option<NewString> {
         if !self.new_strings.contains(old) {
-            let spellings: HashSet<bool> = uses.loads.iter().map(|it| it.has_slash).collect();
             let length = |has_slash| new.in_image().as_bytes().len() + usize::from(has_slash) + 1;
-            let needed: usize = spellings.into_iter().map(length).sum();
+            let needed: usize = uses.spellings().into_iter().map(length).sum();
             if needed == 0 || self.padding_used + needed > uses.padding.len() {
                 return None;
             }

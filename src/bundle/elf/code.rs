@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use goblin::elf::SectionHeader;
 use goblin::elf::section_header::SHT_NOBITS;
-use iced_x86::{ConstantOffsets, Decoder, DecoderOptions, Instruction};
+use iced_x86::{ConstantOffsets, Decoder, DecoderOptions, Instruction, Mnemonic};
 use memchr::memmem;
 
 use super::{Elf, LAYOUT, read_u32};
@@ -47,6 +47,10 @@ impl Decoded {
     pub fn displacement(&self) -> Range<usize> {
         let start = self.offset + self.constants.displacement_offset();
         start..start + self.constants.displacement_size()
+    }
+
+    pub fn is_load_of_address(&self) -> bool {
+        self.instruction.mnemonic() == Mnemonic::Lea
     }
 
     /// The address that it names by its distance from the next instruction.

@@ -79,8 +79,8 @@ fn directories(bytes: &[u8]) -> Vec<Reference> {
     let reference = |text: &str, site| Some(Reference::new(text, find(text)?, site));
 
     let short = SHORT_DIRECTORIES.iter().filter_map(|it| reference(it, Site::Directory));
-    let prefix = find("EXEC_PREFIX").and_then(|_| reference("/usr", Site::InstallPrefix));
-    short.chain(prefix).collect()
+    let site = if find("EXEC_PREFIX").is_some() { Site::InstallPrefix } else { Site::Directory };
+    short.chain(reference("/usr", site)).collect()
 }
 
 #[cfg(test)]
@@ -103,7 +103,7 @@ mod tests {
             (b"\x48\xb8/usr/lib\xc3", b"\0", Depth::All, &[]),
             (b"\xc3", b"\0/etc\0", Depth::All, &["Directory /etc"]),
             (b"\xc3", b"\0/usr\0EXEC_PREFIX\0", Depth::All, &["InstallPrefix /usr"]),
-            (b"\xc3", b"\0/usr\0", Depth::All, &[]),
+            (b"\xc3", b"\0/usr\0", Depth::All, &["Directory /usr"]),
         ];
         for (code, data, depth, expected) in cases {
             assert_eq!(found(code, data, depth), expected);

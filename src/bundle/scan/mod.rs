@@ -5,6 +5,7 @@ mod constants;
 mod elf;
 pub mod jar;
 mod loader;
+mod loads;
 mod paths;
 mod reference;
 mod script;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 pub use reference::{Payload, Piece, Reference, Shebang, Site};
 #[cfg(test)]
 pub use uses::Load;
-pub use uses::Uses;
+pub use uses::{Pointer, Uses};
 pub use words::Words;
 
 use super::elf::{Elf, MAGIC};
@@ -89,10 +90,19 @@ pub struct Scan {
     pub words: Words,
 }
 
+impl Scan {
+    /// Whether it is machine code or a script.
+    pub fn is_program(&self) -> bool {
+        matches!(self.format, Format::Elf(_) | Format::Script { .. })
+    }
+}
+
 pub fn scan(content: &Content, request: Request) -> Result<Scan> {
     let Request { name, is_executable, depth, .. } = request;
     let is_data = !is_executable && PLAIN_DATA.iter().any(|it| name.ends_with(it.as_bytes()));
-    if is_data && depth < Depth::All {
+    if name.ends_with(b".py") && is_data && depth < Depth::All {
+        return Ok(Scan { references: loads::in_python(&content.bytes()?), ..Scan::default() });
+    } else if is_data && depth < Depth::All {
         return Ok(Scan::default());
     }
 
@@ -108,10 +118,15 @@ pub fn scan(content: &Content, request: Request) -> Result<Scan> {
         read(&|bytes| elf::scan(bytes, request))
     } else if head.starts_with(b"#!") {
         read(&|bytes| script::scan(bytes, request))
+    } else if name.ends_with(b".jar") {
+        read(&|bytes| {
+            let (format, mut references) =
+                if depth == Depth::All { jar::scan(bytes) } else { Found::default() };
+            references.extend(loads::in_jar(bytes, request.arch));
+            (format, references)
+        })
     } else if depth < Depth::All {
         Ok(Scan::default())
-    } else if name.ends_with(b".jar") {
-        read(&jar::scan)
     } else if bytecode::is_binary(&head) && !bytecode::has_checksums(&head) {
         read(&bytecode::scan)
     } else if !head.contains(&0) && content.size() <= MAX_TEXT {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use memchr::memmem;
 
 use super::reference::{Reference, Site};
+use crate::support::path::ImagePath;
 
 const ROOTS: [&str; 7] = ["/usr/", "/etc/", "/lib/", "/opt/", "/var/lib/", "/bin/", "/sbin/"];
 
@@ -25,6 +26,12 @@ pub fn strings(bytes: &[u8], range: Range<usize>) -> Vec<Reference> {
         let is_whole =
             next == Some(&0) && !bytes[..offset].last().is_some_and(u8::is_ascii_graphic);
         let is_pattern = next.is_some_and(|next| b"%*?${".contains(next));
+        let rest = &bytes[offset + text.len()..];
+        if ImagePath::new(text).as_bytes() == b"/usr/local/share"
+            && rest.starts_with(b":/usr/share")
+        {
+            return Reference::new("/usr/local/share", offset, Site::DataDirectories);
+        }
         Reference { is_pattern, ..Reference::new(text, offset, Site::String { is_whole }) }
     };
     offsets.into_iter().map(read).collect()

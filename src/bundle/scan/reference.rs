@@ -23,6 +23,12 @@ pub enum Site {
     RunPath(RunPath),
     /// A library that an ELF file needs, by its soname.
     Library,
+    /// One that a module or a jar loads at run time, and whether it always does.
+    Opened {
+        is_sure: bool,
+    },
+    /// The `/usr/local/share` that starts the default of `XDG_DATA_DIRS`.
+    DataDirectories,
     /// The search lists and variables of the loader itself.
     Loader,
     /// A variable of the loader's, in a file that has `LD_PRELOAD`. As many bytes fit.

@@ -22,12 +22,15 @@ pub fn scan(bytes: &[u8], is_executable: bool) -> (Format, Vec<Reference>) {
 /// Those in `range`, which is read as a text of its own.
 pub fn references(bytes: &[u8], range: Range<usize>, is_script: bool) -> Vec<Reference> {
     let text = &bytes[range.clone()];
-    let assignments = memmem::find_iter(text, "/usr").filter(|_| is_script);
+    let assignments =
+        memmem::find_iter(text, "/usr").filter(|&at| is_script || is_in_declaration(&text[..at]));
     let mut found: Vec<_> = assignments.filter_map(|at| install_directory(text, at)).collect();
 
     for path in paths::strings(text, 0..text.len()) {
         let before = &text[..path.offset];
-        if !is_tail(&path.text, before) && !is_in_comment(before) {
+        if matches!(path.site, Site::DataDirectories) {
+            found.push(path);
+        } else if !is_tail(&path.text, before) && !is_in_comment(before) {
             found.push(Reference { site: Site::Text { is_install_directory: false }, ..path });
         }
     }
@@ -41,6 +44,11 @@ pub fn references(bytes: &[u8], range: Range<usize>, is_script: bool) -> Vec<Ref
     });
     found.iter_mut().for_each(|it| it.offset += range.start);
     found
+}
+
+/// Of a Perl module's own variable, which unlike a line of settings is sure to be code.
+fn is_in_declaration(before: &[u8]) -> bool {
+    [&b"my $"[..], b"our $"].iter().any(|it| line_of(before).starts_with(it))
 }
 
 /// After a quote, `/lib/x` is the tail of a path that is being put together.
@@ -84,6 +92,7 @@ mod tests {
             ("prefix=/usr", true, "/usr"),
             ("my_LIBDIR = '/usr/lib'", true, "/usr/lib"),
             ("prefix=/usr", false, ""),
+            ("my $prefix = '/usr';", false, "/usr"),
             ("./configure --prefix=/usr", true, ""),
             ("prefix=/usr/local", true, ""),
             ("ac_default_prefix=/usr", true, ""),

@@ -1,12 +1,15 @@
 //! How an amd64 program comes by a C string, which says whether a longer one can take its place.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
+use goblin::elf::reloc::R_X86_64_RELATIVE;
 use iced_x86::{FlowControl, Mnemonic, OpKind, Register};
 use memchr::memmem;
 
 use super::paths::leading_path;
 use crate::bundle::elf::{Code, Decoded, Elf};
+use crate::support::platform::Arch;
 
 const PAGE: usize = 4096;
 
@@ -19,6 +22,8 @@ pub struct Uses {
     pub loads: Vec<Load>,
     /// Whether a pointer or another kind of instruction leads to the string too.
     pub has_others: bool,
+    /// The relocations that make pointers to it, if they and the loads are all that lead there.
+    pub pointers: Vec<Pointer>,
     /// The zeros that fill a read-only segment's last page, where new strings can go.
     pub padding: Range<usize>,
     pub padding_address: u64,
@@ -39,17 +44,55 @@ pub struct Load {
     pub passed_with: Vec<Vec<u8>>,
 }
 
+/// The addend of a relocation, which the loader turns into the string's address.
+#[derive(Clone, Debug)]
+pub struct Pointer {
+    pub field: usize,
+    pub address: u64,
+    pub has_slash: bool,
+}
+
 impl Uses {
+    /// Lets pointers move with the loads. That is safe on the way to a command, where no table keeps
+    /// a length beside them.
+    pub fn with_pointers(mut self, path: &[u8], elf: &Elf, bytes: &[u8]) -> Self {
+        if elf.arch != Arch::Amd64 || !self.has_others {
+            return self;
+        }
+        let code = Code::of(elf, bytes);
+        self.has_others = false;
+        for (string, has_slash) in occurrences(path, bytes) {
+            let Some(address) = elf.address_of(string) else { continue };
+            let entry = [u64::from(R_X86_64_RELATIVE), address].map(u64::to_le_bytes).concat();
+            let fields = memmem::find_iter(bytes, &entry).map(|at| at + size_of::<u64>());
+            let fields: Vec<usize> = fields.filter(|at| at.is_multiple_of(8)).collect();
+
+            let mut uses = code.references_to(address).into_iter();
+            self.has_others |= (fields.is_empty() && has_pointer(&code, address))
+                || uses.any(|it| it.instruction.mnemonic() != Mnemonic::Lea);
+            self.pointers.extend(fields.into_iter().map(|field| Pointer {
+                field,
+                address,
+                has_slash,
+            }));
+        }
+        self
+    }
+
+    /// Whether the string is wanted with a last slash, without one, or both.
+    pub fn spellings(&self) -> BTreeSet<bool> {
+        let loads = self.loads.iter().map(|it| it.has_slash);
+        loads.chain(self.pointers.iter().map(|it| it.has_slash)).collect()
+    }
+
     /// Of every C string that ends in `path`, with or without a last slash.
     pub fn of(path: &[u8], elf: &Elf, bytes: &[u8]) -> Self {
         let code = Code::of(elf, bytes);
         let (padding, padding_address) = padding(elf, bytes).unwrap_or_default();
         let mut uses = Self { padding, padding_address, ..Self::default() };
 
-        for (end, has_slash) in [(&b"\0"[..], false), (b"/\0", true)] {
-            for string in memmem::find_iter(bytes, &[path, end].concat()) {
-                uses.add(&code, string, has_slash);
-            }
+        for (string, has_slash) in occurrences(path, bytes) {
+            uses.add(&code, string, has_slash);
         }
         uses
     }
@@ -69,6 +112,13 @@ impl Uses {
             }
         }
     }
+}
+
+fn occurrences(path: &[u8], bytes: &[u8]) -> Vec<(usize, bool)> {
+    let find = |(end, has_slash): (&[u8], bool)| -> Vec<_> {
+        memmem::find_iter(bytes, &[path, end].concat()).map(|at| (at, has_slash)).collect()
+    };
+    [(&b"\0"[..], false), (b"/\0", true)].into_iter().flat_map(find).collect()
 }
 
 /// `None` if the address is kept for later, or no call follows.

@@ -1,6 +1,8 @@
 //! What there is to select from: the packages, what they say of each other, and the recipe's rules.
 
-use std::collections::HashSet;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use crate::bundle::layout::Layout;
 use crate::bundle::rules::Rules;
@@ -18,6 +20,8 @@ pub struct Catalog<'a> {
     asked: HashSet<&'a str>,
     /// Those, and all that they depend on.
     wanted: HashSet<&'a str>,
+    /// The answers of [`declared`](Self::declared), which is asked for each file.
+    declared: RefCell<HashMap<&'a str, Rc<[&'a Deb]>>>,
 }
 
 impl<'a> Catalog<'a> {
@@ -27,7 +31,8 @@ impl<'a> Catalog<'a> {
         rules: &'a Rules,
         installed: &'a Installed,
     ) -> Self {
-        Self { view, layout, rules, installed, asked: HashSet::new(), wanted: HashSet::new() }
+        let (asked, wanted, declared) = Default::default();
+        Self { view, layout, rules, installed, asked, wanted, declared }
     }
 
     pub fn ask_for(&mut self, deb: &'a Deb) {
@@ -53,6 +58,12 @@ impl<'a> Catalog<'a> {
         self.owner(entry).is_some_and(|deb| self.asked.contains(deb.name()))
     }
 
+    /// Whether the recipe names it, or a package that is built along with it.
+    pub fn is_part_of_asked(&self, deb: &Deb) -> bool {
+        let mut asked = self.asked.iter().filter_map(|name| self.installed.package(name));
+        asked.any(|it| it.is_sibling_of(deb))
+    }
+
     /// The owner of what `path` leads to.
     pub fn supplier(&self, path: &ImagePath) -> Option<&'a Deb> {
         self.owner(&self.view.trace(path)?.entry)
@@ -70,12 +81,26 @@ impl<'a> Catalog<'a> {
         let mut suppliers =
             links.filter_map(|(_, link)| self.owner(&link)).chain(self.supplier(command));
 
-        let mut needs = self.needs_of(deb);
-        // One such as `default-NAME` only chooses among others.
-        let choosers = needs.iter().filter(|it| it.commands.is_empty() && it.libraries.is_empty());
-        let chosen: Vec<&Deb> = choosers.flat_map(|it| self.needs_of(it)).collect();
-        needs.extend(chosen);
-        suppliers.any(|supplier| needs.iter().chain([&deb]).any(|it| it.is_sibling_of(supplier)))
+        let needs = self.declared(deb);
+        suppliers.any(|supplier| needs.iter().any(|it| it.is_sibling_of(supplier)))
+    }
+
+    /// A package, and those whose commands it may count on.
+    pub fn declared(&self, deb: &'a Deb) -> Rc<[&'a Deb]> {
+        let find = || {
+            let mut needs = self.needs_of(deb);
+            // One such as `default-NAME` only chooses among others, and `NAME-common` speaks for all parts.
+            let stands_for_others = |it: &&&Deb| {
+                it.commands.is_empty() && it.libraries.is_empty() || it.is_sibling_of(deb)
+            };
+            let further: Vec<&Deb> =
+                needs.iter().filter(stands_for_others).flat_map(|it| self.needs_of(it)).collect();
+            needs.extend(further.into_iter().chain([deb]));
+            needs.sort_by_key(|it| it.name());
+            needs.dedup_by_key(|it| it.name());
+            needs.into()
+        };
+        self.declared.borrow_mut().entry(deb.name()).or_insert_with(find).clone()
     }
 
     /// Whether every system has this command, so that no package says that it needs it.

@@ -4,8 +4,10 @@ use memchr::memmem;
 
 use super::holder::Holder;
 use super::target::{Short, Target};
+use super::{commands, tails};
 use crate::bundle::aliases::Aliases;
-use crate::bundle::scan::{Reference, Site};
+use crate::bundle::elf::Code;
+use crate::bundle::scan::{Format, Reference, Site};
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
 use crate::support::tree::Entry;
@@ -18,9 +20,16 @@ const MACHINE_NAMES: [&str; 4] = ["passwd", "resolv.conf", "nsswitch.conf", "os-
 
 pub fn string(holder: &Holder, reference: &Reference, is_whole: bool) -> Result<Target> {
     match holder.resolve(reference) {
+        // An alias would overwrite the start of the other string.
+        Target::Packaged { length, .. } if is_whole && shares_its_name(holder, reference) => {
+            let short = short(holder, reference, length);
+            Ok(Target::Short(Box::new(Short { entries: Vec::new(), ..short })))
+        }
         Target::Packaged { length, .. } => packaged(holder, reference, length, Vec::new()),
-        other if is_whole => Ok(shared(holder, reference).unwrap_or(other)),
-        other => Ok(other),
+        other => {
+            let shared = || shared(holder, reference).filter(|_| is_whole);
+            Ok(commands::by_path(holder, reference, is_whole).or_else(shared).unwrap_or(other))
+        }
     }
 }
 
@@ -64,8 +73,12 @@ pub fn directory(holder: &Holder, reference: &Reference) -> Target {
             && catalog.is_movable(path)
             && !words.has_string("", path.as_bytes())
     };
-    let files: Vec<_> =
+    let mut files: Vec<_> =
         holder.own_paths_in(&directory).into_iter().filter(is_joined).cloned().collect();
+    files.extend(commands::joined(holder, &directory));
+    files.extend(tails::joined(holder, &directory));
+    files.sort();
+    files.dedup();
     if files.is_empty() {
         return Target::Unrelated;
     }
@@ -104,6 +117,19 @@ fn names_machine_files(holder: &Holder, directory: &ImagePath) -> bool {
         catalog.is_unmoved(&directory.join(name))
             && ["\0", "\0/", "%s/"].iter().any(|start| words.has_string(start, name))
     })
+}
+
+/// Whether code loads the `/NAME` or `NAME` of `/etc/NAME`: linkers let strings share their tails.
+fn shares_its_name(holder: &Holder, reference: &Reference) -> bool {
+    let Format::Elf(elf) = &holder.scan.format else { return false };
+    if holder.deb.is_none() || !reference.text.starts_with(b"/etc/") || !has_room(&reference.path())
+    {
+        return false;
+    }
+    let code = Code::of(elf, holder.scan.words.bytes());
+    let tails =
+        ["/etc", "/etc/"].into_iter().filter_map(|it| elf.address_of(reference.offset + it.len()));
+    tails.flat_map(|it| code.references_to(it)).any(|it| it.is_load_of_address())
 }
 
 fn packaged(
@@ -187,6 +213,7 @@ fn spelled(holder: &Holder, text: &[u8], first: usize) -> Option<ImagePath> {
     let deb = holder.deb?;
     let mut packages = holder.near_packages();
     packages.retain(|other| other.is_sibling_of(deb) || other.libraries.is_empty());
+    packages.extend(holder.catalog.installed.siblings(deb));
 
     let ends = (first..=text.len()).filter(|&end| matches!(text.get(end), None | Some(b'/')));
     let starts = ends.map(|end| Reference::new(&text[..end], 0, Site::String { is_whole: false }));

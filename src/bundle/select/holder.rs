@@ -94,7 +94,14 @@ impl<'a> Holder<'_, 'a> {
 
     pub fn uses_of(&self, path: &ImagePath) -> Uses {
         match &self.scan.format {
-            Format::Elf(elf) => Uses::of(path.as_bytes(), elf, self.scan.words.bytes()),
+            Format::Elf(elf) => {
+                let (text, bytes) = (path.as_bytes(), self.scan.words.bytes());
+                let uses = Uses::of(text, elf, bytes);
+                let leads_to_command = is_command(path)
+                    || is_command(&path.join("name"))
+                    || is_command(&path.join("bin/name"));
+                if leads_to_command { uses.with_pointers(text, elf, bytes) } else { uses }
+            }
             _ => Uses::default(),
         }
     }

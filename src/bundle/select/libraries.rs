@@ -56,6 +56,18 @@ pub fn of(file: &Reached, elf: &Arc<Elf>, catalog: &Catalog, linker: &Linker) ->
     Ok(libraries)
 }
 
+/// The library that a call of `dlopen` with this name would find.
+pub fn by_name(name: &[u8], catalog: &Catalog) -> Target {
+    let mut paths = catalog.layout.search_directories().into_iter().map(|it| it.join(name));
+    match paths.find(|it| catalog.view.trace(it).is_some()) {
+        Some(path) => Target::Library(path),
+        None if catalog.rules.optional.matches(name) => Target::Excluded,
+        // An environment's own, which its interpreter finds.
+        None if catalog.view.named(name).is_some() => Target::Unrelated,
+        None => Target::Absent,
+    }
+}
+
 /// Leaves out each entry that could lead to the base or to the working directory.
 pub fn run_path(text: &str, holder: &ImagePath, catalog: &Catalog, linker: &Linker) -> Target {
     let resolve = |entry: &str| match linker.expand(entry, holder)? {

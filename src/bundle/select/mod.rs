@@ -1,12 +1,15 @@
 //! Step 2: following what is asked for to all that it reaches. No byte is changed.
 
 mod catalog;
+mod commands;
 mod compiled;
+mod expected;
 mod holder;
 mod libraries;
 mod loader;
 mod queue;
 mod resolve;
+mod tails;
 mod target;
 mod written;
 
@@ -16,6 +19,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 pub use catalog::Catalog;
+pub use expected::USUAL_PATHS;
 pub use loader::LDD;
 pub use queue::Queue;
 pub use target::{Short, Target};
@@ -156,6 +160,10 @@ fn keep_named(
         _ => mentioned.into_iter().chain(named).collect(),
     };
 
+    let absent = references.iter().filter(|(_, target)| matches!(target, Target::Absent));
+    let expected = expected::of(&holder);
+    queue.absent.extend(absent.filter(|_| is_deep).map(|(it, _)| it.path()));
+    queue.expected.extend(expected);
     for (path, reason) in &files {
         queue.keep(path, reason);
         if matches!((&scan.format, reason), (Format::Script { .. }, Reason::Interpreter { .. })) {

@@ -5,7 +5,7 @@
 //! but once a file of one is reached, that package's data and modules come too, since programs find
 //! those by rules that no string shows. Its other commands and libraries wait to be named.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 
 use super::catalog::Catalog;
 use crate::source::apt::Deb;
@@ -15,6 +15,10 @@ use crate::support::tree::{Entry, Tree};
 
 pub struct Queue<'a> {
     pub catalog: Catalog<'a>,
+    /// The paths that files name and no package has.
+    pub absent: HashSet<ImagePath>,
+    /// What the named packages count on finding outside the prefix.
+    pub expected: BTreeSet<String>,
     /// The user's files, which can be depended on but go in as they are, by another way.
     verbatim: &'a Tree,
     waiting: VecDeque<Reached>,
@@ -36,6 +40,8 @@ impl<'a> Queue<'a> {
     pub fn new(catalog: Catalog<'a>, verbatim: &'a Tree) -> Self {
         Self {
             catalog,
+            absent: HashSet::new(),
+            expected: BTreeSet::new(),
             verbatim,
             waiting: VecDeque::new(),
             seen: HashSet::new(),

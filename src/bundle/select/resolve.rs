@@ -3,7 +3,7 @@
 use super::catalog::Catalog;
 use super::holder::Holder;
 use super::target::Target;
-use super::{compiled, libraries, loader, written};
+use super::{commands, compiled, libraries, loader, written};
 use crate::bundle::aliases::Aliases;
 use crate::bundle::layout::PrefixPath;
 use crate::bundle::linker::Linker;
@@ -41,6 +41,9 @@ pub fn references(
             Site::Shebang(_) => {
                 written::interpreter(holder, reference, is_relocatable(holder.entry), is_placed)
             }
+            Site::Opened { .. } => libraries::by_name(&reference.text, holder.catalog),
+            Site::DataDirectories if holder.deb.is_some() => Target::Data,
+            Site::DataDirectories => Target::Unrelated,
             Site::Library | Site::Link => Target::Absent,
         };
 
@@ -90,6 +93,10 @@ pub fn files(
             [named(&start(*length))].into_iter().chain(neighbours).collect()
         }
         (_, Target::Short(short)) => vec![named(&start(short.length))],
+        (_, Target::Command { is_packaged: true, .. }) => vec![named(&reference.path())],
+        (_, Target::Library(path)) => {
+            vec![(path.clone(), Reason::Loaded { by: by.clone().into() })]
+        }
         (_, Target::Overlapping(path)) => vec![named(path)],
         (Site::Text { .. }, Target::Applet { .. }) => vec![named(&reference.path())],
         (Site::Text { .. }, Target::Shared { parts, .. })
@@ -110,7 +117,7 @@ pub fn mentions(holder: &Holder, is_new: impl Fn(&ImagePath) -> bool) -> Vec<(Im
     let is_text = match holder.scan.format {
         Format::Elf(_) => false,
         Format::Script { is_text } => is_text,
-        Format::Text if holder.is_whole => true,
+        Format::Text => true,
         _ => return Vec::new(),
     };
     let by: ImagePath = holder.catalog.layout.place(holder.path).into();
@@ -119,11 +126,20 @@ pub fn mentions(holder: &Holder, is_new: impl Fn(&ImagePath) -> bool) -> Vec<(Im
         path: it.name().escape_ascii().to_string(),
     };
 
-    let packages = holder.near_packages().into_iter();
-    let paths = packages.flat_map(|it| it.commands.iter().chain(&it.libraries));
+    // A dependency's module is mostly unused, so only a quoted name counts there.
+    let is_module = matches!(holder.scan.format, Format::Text) && !holder.is_whole;
+    let near = holder.near_packages();
+    let further = holder.deb.filter(|_| holder.is_whole).map(|it| holder.catalog.declared(it));
+    let further = further.unwrap_or_default();
+
+    let paths = near.iter().flat_map(|it| it.commands.iter().chain(&it.libraries));
+    let paths = paths.chain(further.iter().flat_map(|it| &it.commands));
     let open = paths.filter(|it| is_new(it) && !holder.catalog.is_excluded(it));
-    let named = open.filter(|it| holder.scan.words.mentions(it.name(), is_text));
-    named.map(|it| (it.clone(), reason(it))).collect()
+    let named = open.filter(|it| match is_module {
+        true => holder.scan.words.quotes(it.name()),
+        false => holder.scan.words.mentions(it.name(), is_text),
+    });
+    named.chain(commands::essential(holder)).map(|it| (it.clone(), reason(it))).collect()
 }
 
 /// Conda's and Python's packages are made to be moved; the rest have paths compiled in.

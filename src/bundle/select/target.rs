@@ -45,6 +45,16 @@ pub enum Target {
         place: PrefixPath,
         shell: Option<PrefixPath>,
     },
+    /// A command by its path in a program. The shell has it if no package does, and it has no
+    /// `uses` at the start of a command line.
+    Command {
+        is_packaged: bool,
+        uses: Option<Uses>,
+    },
+    /// A library that is loaded by its name.
+    Library(ImagePath),
+    /// The toolbox's `share`, as one of the directories that are searched for data.
+    Data,
     /// An empty directory under `/var`.
     State(ImagePath),
     /// A path that the recipe or the runtime leaves to the base.

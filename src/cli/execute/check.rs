@@ -11,7 +11,7 @@ use crate::oci::transport::ImageRef;
 use crate::recipe::lock::Policy;
 use crate::sandbox::check::Checker;
 use crate::sandbox::check::render::{junit, table};
-use crate::sandbox::{Keep, check};
+use crate::sandbox::{Keep, Runner, check};
 use crate::support::error::{Context as _, Result, error};
 use crate::support::platform::Platform;
 use crate::support::staging::StagedFile;
@@ -100,6 +100,10 @@ pub struct CheckFlag {
 impl CheckFlag {
     /// Ask before the work, to learn before it that there is no engine.
     pub fn checker(&self, store: &Store) -> Result<Checker> {
-        self.check.then(|| self.engine.runner(&self.engine.needs(), store)).transpose().map(Checker)
+        self.check.then(|| self.runner(store)).transpose().map(Checker)
+    }
+
+    pub fn runner(&self, store: &Store) -> Result<Runner> {
+        self.engine.runner(&self.engine.needs(), store)
     }
 }

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use serde::Serialize;
+
 use crate::build::Summary;
 use crate::cli::Context;
 use crate::cli::execute::CheckFlag;
@@ -9,6 +11,7 @@ use crate::cli::outputs::Outputs;
 use crate::cli::recipe_args::RecipeArgs;
 use crate::oci::transport::ImageRef;
 use crate::recipe;
+use crate::sandbox::check::{Access, smoke};
 use crate::support::error::Result;
 use crate::support::platform::Arch;
 use crate::support::progress;
@@ -37,6 +40,17 @@ pub struct Args {
     recipe_args: RecipeArgs,
     #[command(flatten)]
     check: CheckFlag,
+    /// Start each command of the named packages, and warn of the packages' files that it misses
+    #[arg(long)]
+    smoke: bool,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    summary: &'a Summary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    smoke: Option<Vec<Access>>,
 }
 
 impl Args {
@@ -45,7 +59,10 @@ impl Args {
         let recipe = self.recipe_args.load(&self.recipe)?;
         let builder = self.recipe_args.builder(context)?;
         let checker = self.check.checker(&builder.transports.store)?;
+        let tracing =
+            self.smoke.then(|| self.check.runner(&builder.transports.store)).transpose()?;
         let mut built = builder.build(&recipe, self.base.as_ref(), &self.platforms)?;
+        let smoke = tracing.map(|it| smoke(&built.artifact, &recipe, &it, &builder)).transpose()?;
         checker.require_pass(&built.artifact)?;
         built.artifact = self.outputs.shape(built.artifact, &builder.writer)?;
 
@@ -61,6 +78,6 @@ impl Args {
             );
         }
         let summary = Summary::new(&built, written);
-        context.print(&summary, |out| summary.write(out))
+        context.print(&Report { summary: &summary, smoke }, |out| summary.write(out))
     }
 }

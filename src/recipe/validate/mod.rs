@@ -121,6 +121,8 @@ impl Rules<'_> {
             self.absolute(&link.path, format!("link.{index}.path"))?;
             self.require(!link.target.is_empty(), format!("link.{index}.target"), "this is empty")?;
         }
+        let may_run = document.trigger.is_empty() || self.fragment.source.directory.is_none();
+        self.require(may_run, "trigger", "only a built-in definition may run programs in a build")?;
         for (index, patch) in document.patch.iter().enumerate() {
             self.require(!patch.from.is_empty(), format!("patch.{index}.from"), "this is empty")?;
         }

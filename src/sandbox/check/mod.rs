@@ -9,7 +9,7 @@ mod trace;
 
 use serde::Serialize;
 
-pub use trace::{Access, AccessKind, trace};
+pub use trace::{Access, AccessKind, smoke, trace};
 
 use super::backend::Keep;
 use super::interrupt;

@@ -11,7 +11,7 @@ use crate::support::digest::Digest;
 use crate::support::error::Result;
 use crate::support::store::{Store, StoredBlob};
 
-const CONTROLS: &str = "debs-3";
+const CONTROLS: &str = "debs-4";
 
 pub struct Unpacked {
     pub digest: Digest,
@@ -25,6 +25,7 @@ pub struct Control {
     fields: BTreeMap<String, String>,
     /// Read, and never run.
     pub postinst: String,
+    pub triggers: String,
 }
 
 impl Unpacked {
@@ -51,17 +52,19 @@ impl Unpacked {
 
 impl Control {
     fn read(tar: impl Read, deb_size: u64, store: &Store) -> Result<Self> {
-        let (mut bytes, mut postinst) = (Vec::new(), Vec::new());
+        let (mut bytes, mut postinst, mut triggers) = (Vec::new(), Vec::new(), Vec::new());
         read_entries_of_blob(tar, deb_size, store.limits, |listed, contents| {
             match listed.path.name() {
                 b"control" => contents.read_to_end(&mut bytes)?,
                 b"postinst" => contents.read_to_end(&mut postinst)?,
+                b"triggers" => contents.read_to_end(&mut triggers)?,
                 _ => 0,
             };
             Ok(())
         })?;
 
-        Ok(Self::parse(&bytes, &postinst))
+        let triggers = String::from_utf8_lossy(&triggers).into_owned();
+        Ok(Self { triggers, ..Self::parse(&bytes, &postinst) })
     }
 
     /// Old packages have Latin-1 in names and comments, which is nowhere that we read.
@@ -72,6 +75,7 @@ impl Control {
         Self {
             fields: kept.map(|(name, value)| (name.into(), value.trim().into())).collect(),
             postinst: String::from_utf8_lossy(postinst).into_owned(),
+            triggers: String::new(),
         }
     }
 

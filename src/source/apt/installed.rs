@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::deb::Unpacked;
+use super::effects::{self, Effects};
 use super::postinst::{self, Alternative};
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
-use crate::support::tree::{Ecosystem, Entry, Node, Origin, Package, Tree};
+use crate::support::tree::{Content, Ecosystem, Entry, Node, Origin, Package, Tree};
 
 const MERGED: [&str; 4] = ["bin", "lib", "lib64", "sbin"];
 const COMMAND_DIRECTORIES: [&str; 5] = ["/usr/bin", "/usr/sbin", "/usr/games", "/bin", "/sbin"];
@@ -34,6 +35,10 @@ pub struct Deb {
     pub is_administrative: bool,
     /// On every system, so that no package says that it needs it.
     pub is_essential: bool,
+    /// What its install script and triggers would do, besides what is registered for it.
+    pub script: Effects,
+    /// Those under `/var` and `/run` that it would have on an installed system.
+    pub state_directories: Vec<ImagePath>,
     depends: Vec<String>,
     provides: Vec<String>,
 }
@@ -65,11 +70,26 @@ impl Installed {
         Ok(())
     }
 
+    /// Adds what a trigger of `package` wrote. A placeholder that is replaced keeps its owner.
+    pub fn add_written(&mut self, package: &str, path: ImagePath, content: Content) -> Result<()> {
+        let mut origin = self.tree.get(&path).map(|entry| entry.origin.clone());
+        if let Some(deb) = self.debs.get_mut(package).filter(|_| origin.is_none()) {
+            origin = Some(deb.package.clone().into());
+            deb.paths.push(path.clone());
+        }
+        let origin = origin.unwrap_or_else(|| Origin::named(package));
+        self.tree.replace(path, Entry::file(content, 0o644, &origin))
+    }
+
     /// By its name, or by a virtual name that it provides.
     pub fn package(&self, name: &str) -> Option<&Deb> {
         self.debs
             .get(name)
             .or_else(|| self.debs.values().find(|deb| deb.provides.iter().any(|it| it == name)))
+    }
+
+    pub fn essential(&self) -> impl Iterator<Item = &Deb> {
+        self.debs.values().filter(|it| it.is_essential)
     }
 
     pub fn dependencies<'a>(&'a self, deb: &'a Deb) -> impl Iterator<Item = &'a Deb> {
@@ -135,6 +155,8 @@ impl Installed {
             plug_in_directories: self.empty_directories(&paths),
             is_administrative: control.field("Section").ends_with("admin"),
             is_essential: control.field("Essential") == "yes",
+            script: Effects::default(),
+            state_directories: effects::shipped_state(&paths, &self.tree),
             depends: [control.names("Pre-Depends"), control.names("Depends")].concat(),
             provides: control.names("Provides"),
         };
@@ -157,6 +179,10 @@ impl Installed {
             let name = control.field("Package");
             let found = postinst::read(&control.postinst, control.field("Architecture"));
             alternatives.extend(found.alternatives.into_iter().map(|it| (name, it)));
+            if let Some(deb) = self.debs.get_mut(name) {
+                deb.script = found.effects.with_triggers(&control.triggers);
+                deb.state_directories.extend(deb.script.directories.iter().cloned());
+            }
             for (template, file) in found.defaults {
                 if let Some(entry) = self.tree.get(&template).filter(|it| it.content().is_some()) {
                     self.add_registered(name, &file, entry.node.clone());

@@ -6,6 +6,7 @@ mod archive;
 pub mod deb;
 mod distribution;
 mod download;
+mod effects;
 mod host;
 mod indexes;
 mod installed;

@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 
+use super::effects::Effects;
 use super::shell::{block, branch, commands, function_name, is_loop, is_name};
 use crate::support::path::ImagePath;
 
@@ -19,6 +20,7 @@ pub struct Registered {
     pub alternatives: Vec<Alternative>,
     /// Templates, and the configuration files that they become.
     pub defaults: Vec<(ImagePath, ImagePath)>,
+    pub effects: Effects,
 }
 
 #[derive(Debug, PartialEq)]
@@ -102,12 +104,14 @@ impl<'a> Reader<'a> {
                 self.variables.insert((index + 1).to_string(), argument.clone());
             }
             self.follow(body, depth + 1);
-        } else if first == "ucf" {
+        } else if first == "ucf" || is_copy_of_default(first, arguments) {
             let mut paths = arguments.iter().filter(|it| it.starts_with('/')).map(ImagePath::new);
             let file = paths.next_back();
             self.found.defaults.extend(paths.next_back().zip(file));
         } else if words.iter().any(|word| word.ends_with("update-alternatives")) {
             self.found.alternatives.extend(alternatives(arguments));
+        } else {
+            self.found.effects.note(first, arguments);
         }
     }
 
@@ -127,6 +131,15 @@ impl<'a> Reader<'a> {
         }
         expanded
     }
+}
+
+/// As `cp /usr/share/NAME/rc /etc/NAME.conf`.
+fn is_copy_of_default(command: &str, arguments: &[String]) -> bool {
+    let [.., from, to] = arguments else { return false };
+    ["cp", "install"].contains(&command)
+        && from.starts_with("/usr/share/")
+        && to.starts_with("/etc/")
+        && !to.contains(['$', '`'])
 }
 
 /// Reads `--install LINK NAME TARGET PRIORITY [--slave LINK NAME TARGET]...`.
@@ -205,6 +218,23 @@ mod tests {
         let found =
             read("if true; then ucf --three-way /usr/share/x/rc /etc/x.conf; fi", "all").defaults;
         assert_eq!(found, [(ImagePath::new("/usr/share/x/rc"), ImagePath::new("/etc/x.conf"))]);
+        assert_eq!(
+            read("cp -p /usr/share/x/rc /etc/x.conf; cp /etc/a /etc/b", "all").defaults,
+            found
+        );
+    }
+
+    #[test]
+    fn a_script_shows_what_it_runs_writes_and_makes() {
+        let script = "d=/var/lib/a\nmkdir -p $d /var/log /etc/a\ninstall -d -m 700 /run/a
+            a-index >$d/index\nln -s /usr/share/a/rc /etc/a/rc\necho 1 > /etc/a/$unknown";
+        let triggers = "# interest /no\ninterest-noawait /usr/share/a\ninterest a\nactivate /b";
+        let effects = read(script, "all").effects.with_triggers(triggers);
+
+        assert!(effects.runs.contains("a-index"));
+        assert_eq!(effects.writes, ["/etc/a/rc", "/var/lib/a/index"].map(ImagePath::new).into());
+        assert_eq!(effects.directories, ["/run/a", "/var/lib/a"].map(ImagePath::new).into());
+        assert_eq!(effects.watches, [ImagePath::new("/usr/share/a")]);
     }
 
     #[test]

@@ -37,7 +37,7 @@ runtime() {
     package busybox-static 1
     put /usr/share/ca-certificates/mozilla/test.crt 'a certificate'
     package ca-certificates 1
-    for name in bash perl-base libgcc-s1 ncurses-base netbase tzdata; do package "$name" 1; done
+    for name in bash perl-base coreutils diffutils findutils grep sed ncurses-bin libgcc-s1 ncurses-base netbase tzdata; do package "$name" 1; done
     for name in libatomic1 libexpat1 libstdc++6 zlib1g; do package "$name" 1; done
 }
 

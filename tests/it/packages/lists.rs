@@ -17,3 +17,23 @@ fn real_packages_work_by_their_names_alone_on_scratch_and_on_musl() {
         assert!(table.contains("| together | pass |"), "{table}");
     }
 }
+
+#[test]
+#[ignore = "slow"]
+fn the_common_triggers_make_indexes_that_their_programs_read() {
+    require!("runc");
+    let mut script = Case::with_shared_cache().command(project("tests/packages/try.sh"));
+    script.current_dir(project("tests/packages")).env("OHPACK", OHPACK);
+    let table = run(script.args(["--together", "triggers.tsv"])).ok();
+    assert!(table.contains("| together | pass |") && table.contains("| 0 |"), "{table}");
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_window_shows_its_text_and_pdflatex_writes_a_file() {
+    require!("runc");
+    let mut script = Case::with_shared_cache().command(project("tests/packages/try.sh"));
+    script.current_dir(project("tests/packages")).env("OHPACK", OHPACK);
+    let table = run(script.args(["--only", "xvfb texlive-latex-base", "sandbox.tsv"])).ok();
+    assert_eq!(table.matches("| pass |").count(), 2, "{table}");
+}

@@ -1,8 +1,10 @@
 //! Packages that are named alone, with no definition.
 
+mod commands;
 mod definitions;
 mod lists;
 mod reach;
+mod scripts;
 mod toolchains;
 mod trace;
 mod warnings;

@@ -234,3 +234,24 @@ fn a_compiled_module_comes_with_the_code_that_depends_on_it_and_without_its_comm
     assert!(project.has("/openhands/lib/language/compiled.module"));
     assert!(!project.has("/openhands/bin/extra"));
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_string_that_is_the_tail_of_a_moved_path_keeps_its_text() {
+    require_mirror!();
+    let main = r#"show("/etc/application.conf"), puts("/application.conf");"#;
+    let project = app(main, "put /etc/application.conf default", "");
+    project.build("");
+    assert_eq!(project.run("-- app"), "default\n/application.conf\n");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_packages_directory_that_is_joined_to_usr_is_found() {
+    require_mirror!();
+    let main = r#"static char *volatile prefix = "/usr"; char path[99];
+                  sprintf(path, "%s/share/app/data", prefix), show(path);"#;
+    let project = app(main, "put /usr/share/app/data found", "");
+    project.build("");
+    assert_eq!(project.run("-- app"), "found\n");
+}

@@ -56,3 +56,23 @@ fn an_image_without_checks_has_nothing_to_trace() {
     project.build("");
     project.ohpack("check --trace oci:image").exits(2).says(&["[[check]]"]);
 }
+
+#[test]
+fn smoke_reports_only_what_a_package_has_with_lines_that_settle_it() {
+    require_mirror!();
+    require!("strace");
+    let main =
+        format!(r#"fopen("/usr/share/nobodys", "r"); {}"#, MAIN.replace("theirs", "words/first"));
+    let words = "put /usr/share/words/first hello; package words 1";
+    let project = app(&main, &format!("{TRACER}\n{words}"), "");
+    let recipe = format!("{APP}apt.available = ['words']\n");
+    project.recipe(&recipe);
+
+    let built = project.ohpack("build --smoke -o oci:image");
+    built.exits(0).says(&["/openhands/bin/app missed /usr/share/words/first", "paths missed: 1"]);
+
+    let lines = ["bundle.include", "link"].map(|key| suggested(&built.stderr, key));
+    project.recipe(&(recipe + &lines.join("\n")));
+    assert_eq!(project.build("--smoke")["smoke"], json!([]));
+    assert_eq!(project.run("-- app"), "hello\nhello\n");
+}

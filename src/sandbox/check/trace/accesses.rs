@@ -12,7 +12,7 @@ use crate::sandbox::check::fit::Stack;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
 use crate::support::platform::Arch;
-use crate::support::tree::Globs;
+use crate::support::tree::{Globs, Tree};
 
 /// Where packages keep files. What is elsewhere belongs to a user or to the kernel.
 const PACKAGED: [&str; 7] = ["bin", "etc", "lib", "opt", "sbin", "usr", "var"];
@@ -43,16 +43,18 @@ pub struct Classifier<'a> {
     layout: Layout,
     /// What the recipe leaves to the base, and what no toolbox has.
     ignored: Globs,
+    /// If given, only the paths that it has count.
+    packaged: Option<&'a Tree>,
 }
 
 impl<'a> Classifier<'a> {
-    pub fn new(stack: &'a Stack) -> Result<Self> {
+    pub fn new(stack: &'a Stack, packaged: Option<&'a Tree>) -> Result<Self> {
         let spec = &stack.label.spec;
         let runtime: Document = builtin::require_tool(RUNTIME)?.parse()?;
         let ignored = [runtime.bundle.unmoved, runtime.bundle.exclude, spec.unmoved.clone()];
         let ignored = ignored.into_iter().flatten().chain(ROUTINE.map(str::to_owned));
         let layout = Layout::main(&spec.prefix, Arch::host());
-        Ok(Self { stack, layout, ignored: Globs::with_contents(ignored)? })
+        Ok(Self { stack, layout, ignored: Globs::with_contents(ignored)?, packaged })
     }
 
     /// A search tries one name in many directories. It counts once, and only if it ends in vain.
@@ -112,7 +114,14 @@ impl<'a> Classifier<'a> {
 
     fn is_open(&self, path: &ImagePath) -> bool {
         let top = path.components().next().unwrap_or_default();
-        PACKAGED.iter().any(|it| it.as_bytes() == top) && !self.ignored.covers(path)
+        let has = |tree: &Tree| {
+            let Some((real, entry)) = tree.follow(path) else { return false };
+            let is_filled = || tree.under(&real).any(|(_, it)| it.content().is_some());
+            entry.content().is_some() || (!self.layout.is_shared(&real) && is_filled())
+        };
+        PACKAGED.iter().any(|it| it.as_bytes() == top)
+            && !self.ignored.covers(path)
+            && self.packaged.is_none_or(has)
     }
 
     fn is_bundled(&self, program: &ImagePath) -> bool {

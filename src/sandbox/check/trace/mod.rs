@@ -4,17 +4,19 @@
 
 mod accesses;
 mod calls;
+mod smoke;
 
 use std::time::Duration;
 
 pub use accesses::{Access, AccessKind};
+pub use smoke::smoke;
 
 use super::fit::Stack;
 use super::sandboxed::{MAX_OUTPUT, seconds_for};
 use crate::build::Builder;
 use crate::build::toolbox::{Label, Toolbox};
 use crate::oci::image::{Annotations, Image};
-use crate::recipe::{WrittenRecipe, builtin};
+use crate::recipe::{Check, WrittenRecipe, builtin};
 use crate::sandbox::backend::{Keep, Launcher};
 use crate::sandbox::run::Job;
 use crate::sandbox::runner::Runner;
@@ -22,6 +24,7 @@ use crate::sandbox::spec::Process;
 use crate::support::error::{Context, ErrorKind, Result, error};
 use crate::support::platform::Arch;
 use crate::support::progress::Task;
+use crate::support::tree::Tree;
 use accesses::Classifier;
 use calls::Call;
 
@@ -32,7 +35,6 @@ const LOG: &str = "calls";
 
 /// What the checks' bundled programs missed or took from the base, sorted by program.
 pub fn trace(image: &Image, runner: &Runner, builder: &Builder) -> Result<Vec<Access>> {
-    let image = runner.fit_ahead(image.clone())?;
     let label = Label::require(&image.config)?;
     if label.spec.checks.is_empty() {
         return Err(error!(Usage, "there is nothing to trace: the image records no checks")
@@ -42,15 +44,27 @@ pub fn trace(image: &Image, runner: &Runner, builder: &Builder) -> Result<Vec<Ac
         return Err(error!(Platform, "an emulated program cannot be traced")
             .help(format!("trace on a {} machine", image.platform())));
     }
+    traced(image, &label.spec.checks, None, runner, builder)
+}
 
+/// With `packaged`, only the paths that it has count.
+fn traced(
+    image: &Image,
+    checks: &[Check],
+    packaged: Option<&Tree>,
+    runner: &Runner,
+    builder: &Builder,
+) -> Result<Vec<Access>> {
+    let image = runner.fit_ahead(image.clone())?;
+    let label = Label::require(&image.config)?;
     let tracer = tracer(builder).context(|| "building the tracer")?;
     let launcher = runner.prepare(&with_layers_of(&tracer, &image), Keep::Throwaway)?;
     let stack = Stack::read(&image, &label, runner.store())?;
-    let classifier = Classifier::new(&stack)?;
+    let classifier = Classifier::new(&stack, packaged)?;
 
     let _task = Task::spinner(format_args!("tracing {}", label.spec.name));
     let mut accesses = Vec::new();
-    for check in &label.spec.checks {
+    for check in checks {
         let command = tracer.spec.image.entrypoint.iter().flatten().chain(&check.run);
         let timeout = Duration::from_secs(seconds_for(check));
         let mut job = Job { max_output: Some(MAX_OUTPUT), ..runner.job(timeout) };
