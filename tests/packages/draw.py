@@ -13,6 +13,8 @@ One that can do no work on plain Debian in a container stays in the list as a co
 reason, and the next takes its place. So draw more than are needed.
 """
 
+from __future__ import annotations
+
 import gzip
 import hashlib
 import lzma

@@ -25,7 +25,12 @@ pub fn by_path(holder: &Holder, reference: &Reference, is_whole: bool) -> Option
         return None;
     }
 
-    let is_packaged = catalog.declares(deb, &path) && catalog.is_movable(&path);
+    // A named package may count on a command that another of the recipe's brings.
+    let is_at_hand = || {
+        let supplier = catalog.view.trace(&path).and_then(|it| catalog.wanted_owner(&it.entry));
+        catalog.is_asked_for(holder.entry) && supplier.is_some_and(|it| !it.is_administrative)
+    };
+    let is_packaged = (catalog.declares(deb, &path) || is_at_hand()) && catalog.is_movable(&path);
     let is_applet = catalog.rules.applets.iter().any(|it| it.as_bytes() == path.name());
     let is_asked = catalog.is_part_of_asked(deb);
     if !is_packaged && !(is_applet && is_asked) {

@@ -69,6 +69,7 @@ pub fn directory(holder: &Holder, reference: &Reference) -> Target {
         let is_tail = words.has_string("/", path.name())
             || (is_setting && words.has_string("\0", path.name()));
         is_tail
+            && directory.name() != b"usr"
             && *path != holder.path
             && catalog.is_movable(path)
             && !words.has_string("", path.as_bytes())
