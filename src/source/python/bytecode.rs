@@ -45,7 +45,7 @@ pub fn compile(
 
     let store = fetcher.store();
     let identity = python.identity();
-    let key = |batch| Digest::of_hash(&("bytecode-1", &identity, batch));
+    let key = |batch| Digest::of_hash(&("bytecode-2", &identity, batch));
     let mut packs: Vec<Option<Pack>> =
         sources.par_chunks(BATCH).map(|batch| Pack::cached(store, &key(batch))).collect();
     if !packs.is_empty() {
@@ -89,6 +89,8 @@ fn run(program: &Path, batch: &[(&ImagePath, &Content)], fetcher: Fetcher) -> Re
         .current_dir(work.path())
         .env_clear()
         .envs(fetcher.settings.search_path.iter().map(|path| ("PATH", path)));
+    // What it has imported from a `.pyc`, which a package's build may have left, shows in its output.
+    command.env("PYTHONPYCACHEPREFIX", "none");
     command.env("PYTHONHASHSEED", "0").args([
         "-B",
         "-S",

@@ -147,3 +147,20 @@ fn a_requirements_file_is_read_as_pip_reads_it() {
     let refused = case.ohpack("lock");
     assert!(!refused.fails_with(&["`idna==3.7 --hush=1`"]).stderr.contains("requirements.txt:"));
 }
+
+#[test]
+#[ignore]
+fn bytecode_is_the_same_after_the_hosts_copy_has_been_used() {
+    let case = Case::new();
+    case.write("ohpack.toml", "schema = 1\ntools = ['python']");
+    case.ohpack("lock").ok();
+    let build =
+        || case.ohpack("build --compression zstd --json -o oci:image").json()["digest"].clone();
+
+    let first = build();
+    let used = "cd cache/v1; rm -r records/packs-1 records/toolboxes-*
+        env -i PATH=\"$PATH\" state/python-1/*/root/usr/bin/python-on-host -c 'import functools, typing'
+        ls state/python-1/*/root/usr/lib/python3.*/__pycache__/functools*";
+    case.sh(used).ok();
+    assert_eq!(build(), first);
+}
