@@ -68,10 +68,10 @@ fn one_cache_serves_free_threaded_python_and_the_usual_one() {
 fn either_python_finds_libraries_and_makes_a_venv_with_pip() {
     require!("runc", "umoci");
     let case = Case::with_shared_cache();
-    for interpreter in ["'python3', 'python3-venv']", "]\n[conda]\npackages = ['python=3.12']"] {
+    for interpreter in ["tools = ['python']", "conda.packages = ['python=3.12']"] {
         build(
             &case,
-            &format!("python.compile = false\n[apt]\npackages = ['libmagic1t64', {interpreter}"),
+            &format!("python.compile = false\napt.packages = ['libmagic1t64']\n{interpreter}"),
         );
         let code = "import ctypes.util as u, subprocess, venv
 print(*(u.find_library(it) for it in ('c', 'm', 'magic', 'absent')), flush=True)
@@ -82,6 +82,16 @@ subprocess.run(['/tmp/v/bin/pip', '-V'])";
         assert!(said.starts_with("libc.so.6 libm.so.6 libmagic.so.1 None\npip "), "{said}");
         assert!(said.contains(" from /tmp/v/lib/"), "{said}");
     }
+}
+
+#[test]
+#[ignore = "slow"]
+fn bullseyes_python_makes_a_venv_with_pip() {
+    require!("runc", "umoci");
+    let case = Case::with_shared_cache();
+    build(&case, "tools = ['python']\napt.suite = 'bullseye'\npython.compile = false");
+    let ran = case.ohpack("run oci:image -- sh -c 'python3 -m venv /tmp/v && /tmp/v/bin/pip -V'");
+    assert!(ran.ok().contains("(python 3.9)"));
 }
 
 #[test]
