@@ -17,7 +17,7 @@ pub enum Command {
     /// Print the mounts that give any container a toolbox, with no new image
     Mount(mount::Args),
     /// Push a recipe for amd64 and arm64, with tags, an SBOM and a signature
-    Publish(publish::Args),
+    Publish(Box<publish::Args>),
     /// Print the packages of an image's toolbox as CycloneDX
     Sbom(sbom::Args),
 }
