@@ -41,9 +41,18 @@ impl Command {
             Self::Prune { older_than, max_size } => {
                 let max_age = older_than.map(|days| Duration::from_secs(u64::from(days) * DAY));
                 let limits = upkeep::Limits { max_age, max_bytes: max_size };
-                let upkeep::Usage { entries, bytes } = upkeep::prune(&location, &limits)?;
-                context.print(&json!({"removed_entries": entries, "removed_bytes": bytes}), |out| {
-                    writeln!(out, "removed {} in {entries} entries", text::size(bytes))
+                let upkeep::Pruned { removed, spared } = upkeep::prune(&location, &limits)?;
+                let result = json!({
+                    "removed_entries": removed.entries, "removed_bytes": removed.bytes,
+                    "spared_entries": spared.entries, "spared_bytes": spared.bytes,
+                });
+                context.print(&result, |out| {
+                    let size = |it: &upkeep::Usage| text::size(it.bytes);
+                    writeln!(out, "removed {} in {} entries", size(&removed), removed.entries)?;
+                    if spared.entries > 0 {
+                        writeln!(out, "spared {} that is in use or mounted", size(&spared))?;
+                    }
+                    Ok(())
                 })
             }
         }

@@ -86,25 +86,27 @@ impl Interpreter {
     pub fn on_host(&self, fetcher: Fetcher, recipe: &Recipe) -> Result<PathBuf> {
         let (store, arch) = (fetcher.store(), Arch::host());
         let key = Digest::of_json(&(self.identity(), self.host_copy.program));
-        let state = store.state_of_this_boot("python-1", &key)?;
-        let root = state.path.join("root");
-        if !root.exists() {
-            tracing::debug!("unpacking Python {} for the host", self.version());
-            let pins = &Pins::open(None, Policy::Ignore, fetcher.offline, store)?;
-            let (host, files) = (Fetcher { arch, pins, ..fetcher }, self.host_copy.files);
-            let files = match self.locked_for_host(fetcher) {
-                Some(python) => files(host, &Recipe { arch, ..recipe.clone() }, &python)?,
-                None => files(host, recipe, self)?,
-            };
-
-            let writer =
-                LayerWriter { store: store.clone(), compression: Compression::Zstd, mtime: 0 };
-            let layer = Layer::from(&writer.write("of Python for the host", &files, None)?);
-            let config = Config::empty(&arch.platform());
-            let image = Image::assemble(config, vec![layer], Annotations::new());
-            image.complete(Extraction::begin(image.merged(store)?.iter(), &root)?, store.limits)?;
+        let state = store.state("python-1", &key)?.ignoring("__pycache__");
+        if let Some(root) = state.unpacked() {
+            return Ok(root.join(self.host_copy.program));
         }
-        Ok(root.join(self.host_copy.program))
+
+        tracing::debug!("unpacking Python {} for the host", self.version());
+        let pins = &Pins::open(None, Policy::Ignore, fetcher.offline, store)?;
+        let (host, files) = (Fetcher { arch, pins, ..fetcher }, self.host_copy.files);
+        let files = match self.locked_for_host(fetcher) {
+            Some(python) => files(host, &Recipe { arch, ..recipe.clone() }, &python)?,
+            None => files(host, recipe, self)?,
+        };
+
+        let writer = LayerWriter { store: store.clone(), compression: Compression::Zstd, mtime: 0 };
+        let layer = Layer::from(&writer.write("of Python for the host", &files, None)?);
+        let config = Config::empty(&arch.platform());
+        let image = Image::assemble(config, vec![layer], Annotations::new());
+        let scratch = store.scratch()?;
+        let root = scratch.join("root");
+        image.complete(Extraction::begin(image.merged(store)?.iter(), &root)?, store.limits)?;
+        Ok(state.keep_unpacked(&root)?.join(self.host_copy.program))
     }
 
     /// This version in a lock that has the host's architecture too, which spares resolving it.

@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -143,20 +142,15 @@ impl Prefix {
     pub fn unpacked(&self, store: &Store) -> Result<PathBuf> {
         let layers: Vec<Digest> = self.image.layers.iter().map(Layer::digest).collect();
         let state = store.state(UNPACKED, &Digest::of_json(&(layers, &self.top)))?;
-        let root = state.path.join("root");
-        if root.exists() {
-            tracing::debug!("cache hit: the unpacked prefix");
+        if let Some(root) = state.unpacked() {
             return Ok(root);
         }
 
-        // The host's other users must not reach an image's set-user-ID programs.
-        fs_err::set_permissions(&state.path, PermissionsExt::from_mode(0o700))?;
         let scratch = store.scratch()?;
         self.extract(&scratch.join("root"), store)?;
-        // Its path goes into files that outlast a power cut, and it is not checked again.
+        // Its path goes into files that outlast a power cut.
         rustix::fs::sync();
-        fs_err::rename(scratch.join("root"), &root)?;
-        Ok(root)
+        state.keep_unpacked(&scratch.join("root"))
     }
 
     fn extract(&self, destination: &Path, store: &Store) -> Result<()> {

@@ -20,7 +20,7 @@ const EXAMPLES: &str = r#"Examples:
   ohpack mount ohpack.toml --for compose --service task > ohpack.yaml
   ohpack mount registry.example/agent:1 --for kubernetes
 
-The files stay in the cache until `ohpack cache prune`."#;
+The files stay in the cache until `ohpack cache prune` finds them unmounted."#;
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

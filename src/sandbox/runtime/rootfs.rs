@@ -1,7 +1,5 @@
 //! An image's files on the host, unpacked once and then only read, as an overlay's lower layer.
 
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -29,21 +27,16 @@ impl Rootfs {
         let layers: Vec<Digest> = image.layers.iter().map(|layer| layer.digest()).collect();
         let key = Digest::of_json(&(layers, rustix::process::geteuid().as_raw()));
 
-        let state = store.state_of_this_boot(BUCKET, &key)?;
-        let cached = state.path.join("root");
-        if cached.exists() {
-            return Ok(Self { path: cached, _throwaway: None });
+        let state = store.state(BUCKET, &key)?;
+        if let Some(path) = state.unpacked() {
+            return Ok(Self { path, _throwaway: None });
         }
 
         let scratch = extract(image, store)?;
         if keep == Keep::Throwaway {
             return Ok(Self { path: scratch.join("root"), _throwaway: Some(scratch.into()) });
         }
-
-        // The host's other users must not reach the image's set-user-ID programs.
-        fs_err::set_permissions(&state.path, Permissions::from_mode(0o700))?;
-        fs_err::rename(scratch.join("root"), &cached)?;
-        Ok(Self { path: cached, _throwaway: None })
+        Ok(Self { path: state.keep_unpacked(&scratch.join("root"))?, _throwaway: None })
     }
 }
 

@@ -35,7 +35,7 @@ impl Seal {
     }
 }
 
-/// A whole blob in the cache. It stays there while any [`Store`] is open.
+/// A whole blob in the cache. It stays there while the [`Store`] that gave it is open.
 #[derive(Clone, Debug)]
 pub struct StoredBlob {
     pub digest: Digest,
@@ -46,7 +46,7 @@ pub struct StoredBlob {
 impl Store {
     /// The blob, if it is here and intact.
     pub fn blob(&self, digest: &Digest) -> Option<StoredBlob> {
-        let path = self.root.join("blobs").join(digest.hex());
+        let path = self.hold_blob(digest).ok()?;
         let file = File::open(&path).ok()?;
 
         let seal = Seal::of(&file).ok()?;
@@ -64,6 +64,11 @@ impl Store {
         }
         tracing::debug!("cache hit: blob {}", digest.short());
         Some(StoredBlob { digest: *digest, size: file.metadata().ok()?.len(), path })
+    }
+
+    fn hold_blob(&self, digest: &Digest) -> Result<PathBuf> {
+        let name = format!("blobs/{}", digest.hex());
+        self.lease.hold(&name).map(|()| self.root.join(name))
     }
 
     pub fn writer(&self) -> Result<BlobWriter<'_>> {
@@ -95,7 +100,8 @@ impl BlobWriter<'_> {
         let (buffered, digest) = self.file.finish();
         let staged = buffered.into_inner().map_err(io::IntoInnerError::into_error)?;
 
-        let path = self.store.directory("blobs")?.join(digest.hex());
+        self.store.directory("blobs")?;
+        let path = self.store.hold_blob(&digest)?;
         let file = staged.publish(&path)?;
         self.store.put_record(SEALS, &digest, &Seal::of(&file)?)?;
         Ok(StoredBlob { digest, size, path })

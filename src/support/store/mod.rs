@@ -1,11 +1,13 @@
 //! The cache: blobs named by their digest, and records that remember how to get to them.
 //!
 //! Everything is published by rename and checked before it is trusted, so a crash or a full disk
-//! costs only the work in hand. Users share a lock that pruning takes alone.
+//! costs only the work in hand. Pruning spares what a running command has used.
 
 mod blobs;
+mod leases;
 mod records;
 mod stamp;
+mod unpacked;
 pub mod upkeep;
 
 use std::fs::File;
@@ -17,8 +19,8 @@ pub use stamp::Stamp;
 
 use crate::support::digest::Digest;
 use crate::support::error::{Error, Result};
-use crate::support::progress;
 use crate::support::staging::{self, StagedDir};
+use leases::Lease;
 
 /// The cache's format. Another format lives in another directory beside this one.
 const FORMAT: &str = "v1";
@@ -27,7 +29,7 @@ const FORMAT: &str = "v1";
 pub struct Store {
     root: Arc<Path>,
     pub limits: UnpackLimits,
-    _in_use: Arc<File>,
+    lease: Arc<Lease>,
 }
 
 /// How much one archive may unpack to. What is `None` has its default.
@@ -41,13 +43,8 @@ impl Store {
     pub fn at(location: &Path) -> Result<Self> {
         let lock = open_lock(&location.join(FORMAT))?;
         let root = fs_err::canonicalize(location)?.join(FORMAT);
-        if lock.try_lock_shared().is_err() {
-            progress::note("waiting for the cache to be pruned");
-            lock.lock_shared()?;
-        }
-
-        let limits = UnpackLimits::default();
-        let store = Self { root: root.into(), limits, _in_use: Arc::new(lock) };
+        let lease = Arc::new(Lease::new(&root, lock).map_err(unusable)?);
+        let store = Self { root: root.into(), limits: UnpackLimits::default(), lease };
         staging::sweep(&store.directory("tmp")?);
         Ok(store)
     }
@@ -75,32 +72,19 @@ impl Store {
 
     /// A lasting directory for another program's state, held by one process at a time.
     pub fn state(&self, bucket: &str, key: &Digest) -> Result<StateDir> {
-        let path = self.directory(&format!("state/{bucket}/{}", key.hex()))?;
+        let name = format!("state/{bucket}/{}", key.hex());
+        self.lease.hold(&name)?;
+        let path = self.directory(&name)?;
         let lock = fs_err::File::open(&path)?.into_file();
         lock.lock()?;
         mark_used(&lock);
-        Ok(StateDir { path, _lock: lock })
-    }
-
-    /// A [`state`](Self::state) for files that are never checked. A power cut can leave them
-    /// without their bytes, so it starts empty after each boot.
-    pub fn state_of_this_boot(&self, bucket: &str, key: &Digest) -> Result<StateDir> {
-        let state = self.state(bucket, key)?;
-        let marker = state.path.join("boot");
-        if !std::fs::read_to_string(&marker).is_ok_and(|boot| boot == *blobs::BOOT) {
-            let trash = self.scratch()?;
-            for entry in fs_err::read_dir(&state.path)? {
-                let entry = entry?;
-                fs_err::rename(entry.path(), trash.join(entry.file_name()))?;
-            }
-            fs_err::write(marker, &*blobs::BOOT)?;
-        }
-        Ok(state)
+        Ok(StateDir { path, ignored: "", _lock: lock })
     }
 }
 
 pub struct StateDir {
     pub path: PathBuf,
+    ignored: &'static str,
     _lock: File,
 }
 
@@ -121,18 +105,6 @@ fn unusable(cause: impl Into<Error>) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn unchecked_state_lasts_until_the_next_boot() {
-        let directory = tempfile::tempdir().unwrap();
-        let store = Store::at(directory.path()).unwrap();
-        let open = || store.state_of_this_boot("bucket", &Digest::of("")).unwrap().path;
-        std::fs::create_dir(open().join("root")).unwrap();
-        assert!(open().join("root").exists());
-
-        std::fs::write(open().join("boot"), "another").unwrap();
-        assert!(!open().join("root").exists());
-    }
 
     #[test]
     fn the_cache_is_known_through_a_symlink() {

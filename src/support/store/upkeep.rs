@@ -7,9 +7,10 @@ use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::blobs::SEALS;
+use super::leases::InUse;
 use super::{FORMAT, open_lock};
 use crate::support::error::Result;
-use crate::support::progress;
+use crate::support::{progress, staging};
 
 #[derive(Default, Serialize)]
 pub struct Usage {
@@ -35,29 +36,47 @@ pub fn usage(location: &Path) -> Usage {
     Usage { entries: entries.len(), bytes: entries.iter().map(|entry| entry.bytes).sum() }
 }
 
-/// Removes what was used longest ago, once no other command is using the cache.
-pub fn prune(location: &Path, limits: &Limits) -> Result<Usage> {
+#[derive(Default)]
+pub struct Pruned {
+    pub removed: Usage,
+    /// What would have gone too, but is in use or mounted.
+    pub spared: Usage,
+}
+
+/// Removes what was used longest ago.
+pub fn prune(location: &Path, limits: &Limits) -> Result<Pruned> {
     let root = location.join(FORMAT);
     let lock = open_lock(&root)?;
     if lock.try_lock().is_err() {
-        progress::note("waiting for other commands to finish with the cache");
+        progress::note(
+            "waiting for another prune, or for an older ohpack, to finish with the cache",
+        );
         lock.lock()?;
     }
+    let in_use = InUse::read(&root);
+    staging::sweep(&root.join("tmp"));
 
     let mut entries = entries(&root);
     entries.sort_by_key(|entry| std::cmp::Reverse(entry.used));
 
-    let mut removed = Usage::default();
-    let mut newer_bytes = 0;
+    let (mut pruned, mut newer_bytes) = (Pruned::default(), 0);
     for entry in entries {
         newer_bytes += entry.bytes;
-        if entry.path.starts_with(root.join("tmp")) || !limits.keep(&entry, newer_bytes) {
-            remove(&root, &entry.path)?;
-            removed.entries += 1;
-            removed.bytes += entry.bytes;
+        if limits.keep(&entry, newer_bytes) {
+            continue;
         }
+        let name = entry.path.strip_prefix(&root).unwrap_or(&entry.path).to_string_lossy();
+        // What the sweep has left of the staged files is being written.
+        let is_used =
+            in_use.has(&name) || entry.path.file_name().is_some_and(staging::is_staging_name);
+        if !is_used {
+            remove(&root, &entry.path)?;
+        }
+        let count = if is_used { &mut pruned.spared } else { &mut pruned.removed };
+        count.entries += 1;
+        count.bytes += entry.bytes;
     }
-    Ok(removed)
+    Ok(pruned)
 }
 
 impl Limits {

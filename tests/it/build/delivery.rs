@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::exports::{ANSWERS, COMMANDS, project};
-use super::project::{Project, require_mirror};
+use super::project::{NOTE, Project, require_mirror};
 use crate::execute::lab::Lab;
 use crate::execute::services::{current_docker, machines_docker, podman};
 use crate::harness::bases::{Base, once};
@@ -183,4 +183,22 @@ fn the_fragment_for_kubernetes_fits_its_schema() {
         pod["spec"]["volumes"][0][volume].as_object_mut().unwrap().insert("typo".into(), 1.into());
         validate(&pod).fails_with(&["typo"]);
     }
+}
+
+#[test]
+fn a_mounts_files_are_unpacked_again_if_damaged_and_outlast_a_prune_while_mounted() {
+    require!("bwrap");
+    let project = Project::new(NOTE);
+    let mount = "mount --for docker --json";
+    let root = project.ohpack(mount).json()["mounts"][0]["source"].as_str().unwrap().to_owned();
+
+    project.sh(&format!("echo other >'{root}/note'")).ok();
+    project.ohpack(mount).exits(0).says(&["was changed"]);
+    assert_eq!(project.sh(&format!("cat '{root}/note'")).ok(), "noted");
+
+    let mounted = format!("mkdir here; bwrap --dev-bind / / --ro-bind '{root}' $PWD/here");
+    let said = project.sh(&format!("{mounted} sh -c '$OHPACK cache prune; cat here/note'")).ok();
+    assert!(said.ends_with("in use or mounted\nnoted"), "{said}");
+    project.ohpack("cache prune").ok();
+    assert!(!std::path::Path::new(&root).exists());
 }

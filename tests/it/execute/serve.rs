@@ -42,6 +42,17 @@ fn sandboxes_die_with_a_killed_server(lab: &Lab) {
     lab.script("", "true").ok();
 }
 
+fn pruning_beside_a_server_spares_what_it_uses(lab: &Lab) {
+    let server = occupied(lab);
+    let unused = lab.case.cache.join("v1/blobs/unused");
+    std::fs::create_dir_all(unused.parent().unwrap()).unwrap();
+    std::fs::write(&unused, "").unwrap();
+
+    assert_ne!(lab.ohpack("cache prune --json").json()["spared_entries"], 0);
+    assert!(!unused.exists() && is_running(&lab.mark()));
+    server.create();
+}
+
 fn a_stopped_server_removes_its_sandboxes(lab: &Lab) {
     let mut server = occupied(lab);
     let names = lab.sandboxes();
@@ -135,6 +146,7 @@ fn sandboxes_and_requests_are_rationed(lab: &Lab) {
 on_runc!(
     a_restarted_server_leaves_no_orphan,
     sandboxes_die_with_a_killed_server,
+    pruning_beside_a_server_spares_what_it_uses,
     a_stopped_server_removes_its_sandboxes,
     a_sandbox_is_reaped_without_being_asked_about,
     a_request_and_its_retry_make_one_sandbox,
