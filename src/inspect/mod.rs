@@ -12,6 +12,7 @@ mod records;
 pub mod report;
 pub mod results;
 mod scan;
+mod shares;
 pub mod summary;
 pub mod tui;
 pub mod verify;

@@ -1,13 +1,14 @@
 //! What `inspect` reports: an image's layers, and where its bytes go.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use oci_spec::image::ANNOTATION_VERSION;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::efficiency::{Efficiency, Wasted};
+use super::shares::{self, FolderShare, PackageShare};
 use super::{Installed, ScannedImage};
 use crate::build::overlay::Identity;
 use crate::build::toolbox::Label;
@@ -40,6 +41,8 @@ pub struct Summary {
     pub layers: Vec<LayerSummary>,
     pub wasted: Vec<Wasted>,
     pub largest: Vec<Large>,
+    pub largest_packages: Vec<PackageShare>,
+    pub largest_folders: Vec<FolderShare>,
     pub duplicate_bytes: u64,
     pub duplicates: Vec<Duplicate>,
     pub packages: BTreeSet<Installed>,
@@ -122,6 +125,8 @@ impl Summary {
             layers,
             wasted: wasted.into_iter().take(top).collect(),
             largest: largest(scanned, top),
+            largest_packages: shares::by_package(scanned, top),
+            largest_folders: shares::by_folder(scanned, top),
             duplicate_bytes: duplicates.iter().map(Duplicate::redundant_bytes).sum(),
             duplicates: duplicates.into_iter().take(top).collect(),
             packages: packages.installed,
@@ -186,11 +191,8 @@ fn words_for(step: &Value) -> Option<String> {
     Some(command.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
-/// Each file of the merged tree under its first name.
 fn distinct_files(scanned: &ScannedImage) -> impl Iterator<Item = (Large, Option<Digest>)> {
-    let mut seen = HashSet::new();
-    let files = scanned.merged.iter().filter(move |(_, it)| it.size > 0 && seen.insert(it.source));
-    files.map(|(path, entry)| {
+    shares::distinct_files(scanned).map(|(path, entry)| {
         (Large { path: path.clone(), size: entry.size, layer: entry.layer }, scanned.digest(entry))
     })
 }

@@ -22,6 +22,13 @@ pub fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     let layers = header.into_iter().chain(summary.layers.iter().flat_map(layer_rows));
     table::section(out, "Layers", [Right, Left, Right, Right, Right, Left], layers)?;
 
+    let packages = summary.largest_packages.iter();
+    let packages = packages.map(|it| [size(it.size), it.package.to_string()]);
+    table::section(out, "Largest packages of the toolbox", [Right, Left], packages)?;
+
+    let folders = summary.largest_folders.iter().map(|it| [size(it.size), it.path.to_string()]);
+    table::section(out, "Largest folders, less those inside them", [Right, Left], folders)?;
+
     let largest = summary.largest.iter();
     let largest =
         largest.map(|it| [size(it.size), format!("layer {}", it.layer), it.path.to_string()]);
