@@ -45,6 +45,25 @@ fn no_blob_is_uploaded_twice() {
 }
 
 #[test]
+fn a_tag_that_is_still_ours_answers_for_its_blobs_unless_one_has_gone() {
+    require!("docker-registry", "crane");
+    let (lab, registry) = (Lab::new(), Registry::open());
+    let image = registry.name("app:1");
+    let push =
+        |value| lab.ohpack(&format!("build tool.toml --set image.env.A={value} -o {image}")).ok();
+    push("first");
+    let layer = lab.layers(&image).remove(0);
+    let asked = registry.count("HEAD", &layer);
+
+    push("second");
+    assert_eq!(registry.count("HEAD", &layer), asked);
+
+    std::fs::remove_file(registry.blob_file(&layer)).unwrap();
+    push("third");
+    lab.validate(&image);
+}
+
+#[test]
 fn a_layer_of_another_registry_streams_across_once_and_is_not_kept() {
     require!("docker-registry", "crane");
     let (lab, from, to) = (Lab::new(), Registry::open(), Registry::open());

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::io::Read;
 use std::sync::atomic::Ordering;
 
+use serde::{Deserialize, Serialize};
 use ureq::http::Method;
 
 use super::Registries;
@@ -13,12 +14,22 @@ use super::message::{Reply, Request};
 use super::refusals;
 use super::upload::{Destination, Mount};
 use crate::oci::image::{Artifact, Blob, Name, Repository};
+use crate::support::digest::Digest;
 use crate::support::error::{Context, ErrorKind, Result, error};
 use crate::support::workers::{self, lock};
 use crate::support::{progress, text};
 
 /// How many blobs of one artifact move at once.
 const TRANSFERS: usize = 4;
+
+/// What was last pushed under each name.
+const PUSHED: &str = "pushed-1";
+
+#[derive(Serialize, Deserialize)]
+struct Pushed {
+    root: Digest,
+    blobs: Vec<Digest>,
+}
 
 impl Registries {
     /// Pushes all of an artifact. The name is written last, so it never leads to a part of one.
@@ -29,8 +40,27 @@ impl Registries {
                 .help("push to NAME:TAG"));
         }
 
+        let key = Digest::of(name.to_string());
+        let earlier = self.0.store.record::<Pushed>(PUSHED, &key).filter(|it| it.root != digest);
+        // A registry keeps the blobs that a tag leads to, so one question answers for them all.
+        let kept = earlier.filter(|it| self.current(name).is_ok_and(|now| now == Some(it.root)));
+        match kept.map(|it| self.push_all_but(&it.blobs, artifact, name)) {
+            Some(Err(fault)) if refusals::is_for_a_missing_blob(&fault) => {
+                self.push_all_but(&[], artifact, name)?;
+            }
+            Some(pushed) => pushed?,
+            None => self.push_all_but(&[], artifact, name)?,
+        }
+
+        let blobs = artifact.images.iter().flat_map(|image| image.blobs());
+        let blobs = blobs.map(|blob| blob.descriptor.digest).collect();
+        self.0.store.put_record(PUSHED, &key, &Pushed { root: digest, blobs })
+    }
+
+    fn push_all_but(&self, there: &[Digest], artifact: &Artifact, name: &Name) -> Result<()> {
         let repository = &name.repository;
-        self.push_blobs(artifact.images.iter().flat_map(|image| image.blobs()), repository)?;
+        let blobs = artifact.images.iter().flat_map(|image| image.blobs());
+        self.push_blobs(blobs.filter(|it| !there.contains(&it.descriptor.digest)), repository)?;
         for image in artifact.images.iter().filter(|_| artifact.index.is_some()) {
             self.push_manifest(&image.manifest, &repository.at(image.digest()))?;
         }

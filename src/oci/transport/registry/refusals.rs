@@ -31,6 +31,10 @@ pub fn of_manifest(reply: Reply, name: &Name) -> Error {
     }
 }
 
+pub fn is_for_a_missing_blob(failure: &Error) -> bool {
+    says(failure, "blob_unknown")
+}
+
 pub fn is_expiry(denial: &Error) -> bool {
     says(denial, "expired")
 }
