@@ -71,6 +71,7 @@ C
 
 case $kind in
 bullseye) debian bullseye --include python3-minimal ;;
+bullseye_with_apt) debian bullseye --include apt ;;
 bullseye_with_gcc) debian bullseye --include gcc,libc6-dev,libxml2-dev,pkg-config,zlib1g-dev ;;
 trixie) debian trixie ;;
 trixie_with_apt) debian trixie --include apt ;;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::Plan;
 use super::verbatim::{self, Kind, Verbatim};
-use super::{conditions, environments, exports, layers, spec};
+use super::{conditions, environments, exclusions, exports, layers, spec};
 use crate::build::toolbox::{Spec, expected};
 use crate::bundle::triggers::{self, Triggered};
 use crate::bundle::{Assembly, Bundler, Foreign, Layout, Needs, Rules};
@@ -69,6 +69,17 @@ pub fn assemble(plan: &Plan, fetcher: Fetcher, own: &[Verbatim]) -> Result<Assem
     apply_patches(recipe, layout, &mut trees.collect::<Vec<_>>(), &mut assembly)?;
     diversions::add_all(recipe, layout, &mut installed)?;
 
+    let mut trees = vec![&installed.tree];
+    trees.extend(environments.iter().map(|it| &it.tree));
+    // A program's own sysroot or image is never listed whole.
+    let unmatched =
+        if plan.programs.is_empty() { exclusions::unmatched(recipe, &trees)? } else { Vec::new() };
+    let own_rules = Rules::of(recipe)?;
+    for Environment { tree, commands, .. } in &mut environments {
+        exclusions::drop_emptied_packages(tree, &own_rules)?;
+        commands.retain(|command| tree.contains(command));
+    }
+
     let others = verbatim::read_others(plan, fetcher, &installed.tree)?;
     let verbatim: Vec<&Verbatim> = others.iter().chain(own).collect();
     let mut fixed = Tree::default();
@@ -97,6 +108,7 @@ pub fn assemble(plan: &Plan, fetcher: Fetcher, own: &[Verbatim]) -> Result<Assem
     let mut assembled = assembler.run(fetcher)?;
     assembled.messages.warnings.extend(verbatim::line_end_warning(&others)?);
     assembled.messages.warnings.extend(environments.into_iter().flat_map(|it| it.warnings));
+    assembled.messages.warnings.extend(unmatched);
     Ok(assembled)
 }
 
@@ -139,14 +151,8 @@ impl<'a> Assembler<'a> {
             unmet.extend(self.add_awaited(fragment, &mut bundler)?);
         }
         for environment in self.environments {
-            let reason = Reason::requested(format!("the recipe: {}", environment.table));
             self.assembly.begin(&environment.name, true);
-            bundler.add_tree(
-                &environment.tree,
-                &environment.commands,
-                &reason,
-                &mut self.assembly,
-            )?;
+            bundler.add_tree(environment, &mut self.assembly)?;
         }
         self.add_programs(&view)?;
         self.place_verbatim(Kind::Repository)?;

@@ -1,7 +1,7 @@
 //! Dividing the prefix into layers by origin, so that a small change makes a small new layer.
 
-use crate::build::sbom;
 use crate::build::toolbox::{PrefixLayer, Spec};
+use crate::build::{sbom, split};
 use crate::bundle::Part;
 use crate::oci::image::Layer;
 use crate::oci::layer::LayerWriter;
@@ -19,7 +19,8 @@ const MAX_OF_A_KIND: usize = 8;
 /// The name and the tree of each layer, with its record and its files for scanners.
 pub fn of(parts: Vec<Part>, spec: &Spec) -> Result<Vec<(String, Tree)>> {
     let mut layers = Vec::new();
-    for Part { name, mut tree, notes, .. } in group(parts)? {
+    let pieces: Vec<_> = group(parts)?.into_iter().map(split::by_package).collect::<Result<_>>()?;
+    for Part { name, mut tree, notes, .. } in pieces.into_iter().flatten() {
         let record = Record::new(&name, &tree, &notes);
         let path = Record::directory(&spec.prefix).join(format!("{name}.json"));
         let text = serde_json::to_string(&record).expect("records are plain data");

@@ -11,6 +11,7 @@ use super::rules::Rules;
 use super::scripts;
 use super::select::{Catalog, Queue, Selected, select};
 use super::warnings::Warnings;
+use crate::source::Environment;
 use crate::source::apt::{Deb, Installed, is_command};
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
@@ -64,18 +65,12 @@ impl<'a> Bundler<'a> {
 
     /// A tree that is part of the view, lies at its place in the prefix and goes in whole. Its ELF
     /// files and scripts bring what they need, and its `commands` fill the gaps in `bin`.
-    pub fn add_tree(
-        &mut self,
-        tree: &Tree,
-        commands: &[ImagePath],
-        reason: &Reason,
-        assembly: &mut Assembly,
-    ) -> Result<()> {
-        for (path, entry) in tree.under(&assembly.prefix) {
-            self.queue.offer(path.clone(), entry.clone(), reason);
+    pub fn add_tree(&mut self, environment: &Environment, assembly: &mut Assembly) -> Result<()> {
+        for (path, entry) in environment.tree.under(&assembly.prefix) {
+            self.queue.offer(path.clone(), entry.clone(), &environment.reason_for(Some(entry)));
         }
         self.run(assembly)?;
-        self.link_commands(commands, reason, assembly)
+        self.link_commands(&environment.commands, &environment.reason_for(None), assembly)
     }
 
     /// Places all that was asked for so far, and all that it reaches.

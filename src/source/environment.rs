@@ -1,10 +1,11 @@
 //! Packages that are installed at their place in the prefix, and go in whole.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::recipe::builtin;
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
+use crate::support::record::Reason;
 use crate::support::text;
 use crate::support::tree::{Entry, Origin, Tree};
 
@@ -19,6 +20,8 @@ pub struct Environment {
     pub commands: Vec<ImagePath>,
     /// The packages of which the recipe names a version.
     pub pinned: BTreeSet<String>,
+    /// By package, the requirements that lead to it from the recipe.
+    pub chains: BTreeMap<String, String>,
     pub activation: Option<Activation>,
     pub warnings: Vec<String>,
 }
@@ -33,6 +36,13 @@ pub struct Activation {
 impl Environment {
     pub fn new(name: impl Into<String>, table: impl Into<String>) -> Self {
         Self { name: name.into(), table: table.into(), ..Self::default() }
+    }
+
+    /// Why this entry of its tree is in the prefix.
+    pub fn reason_for(&self, entry: Option<&Entry>) -> Reason {
+        let chain = entry.and_then(|it| self.chains.get(&it.origin.package()?.name));
+        let chain = chain.map(|it| format!(": {it}")).unwrap_or_default();
+        Reason::requested(format!("the recipe: {}{chain}", self.table))
     }
 
     /// Makes commands of files that the recipe names. An archive may have lost their modes.

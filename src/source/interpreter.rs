@@ -24,9 +24,12 @@ pub struct Interpreter {
     /// Not in keys: Python's packages stay as they are when another package comes.
     #[serde(skip)]
     pub pins: Vec<Pin>,
-    /// `sys.prefix`.
+    /// `sys.prefix`. Not in keys either: packages are cached before they are moved to their place.
+    #[serde(skip)]
     pub root: ImagePath,
+    #[serde(skip)]
     pub site: ImagePath,
+    #[serde(skip)]
     pub scripts: ImagePath,
     #[serde(skip)]
     pub host_copy: HostCopy,

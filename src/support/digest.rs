@@ -24,6 +24,11 @@ impl Digest {
         Self::of(serde_json::to_vec(value).expect("cache keys are plain data"))
     }
 
+    /// A key for one of many things that share this key's inputs.
+    pub fn with(&self, more: &impl Serialize) -> Self {
+        Self::of_json(&(self, more))
+    }
+
     /// The digest of what a value hashes. Another compiler may give another, so it suits only a
     /// key whose loss costs a rebuild.
     pub fn of_hash(value: &impl Hash) -> Self {

@@ -34,8 +34,11 @@ pub fn read(root: &Path) -> Result<Tree> {
 
 /// The `METADATA` of the one package in a pack.
 pub fn metadata(pack: &Pack) -> Result<String> {
-    let entries = pack.entries(&Origin::named("uv"));
-    Ok(all_metadata(entries.iter().map(|(path, entry)| (path, entry)))?.pop().unwrap_or_default())
+    Ok(metadata_in(pack)?.pop().unwrap_or_default())
+}
+
+pub fn metadata_in(pack: &Pack) -> Result<Vec<String>> {
+    all_metadata(pack.entries(&Origin::named("uv")).iter().map(|(path, entry)| (path, entry)))
 }
 
 /// The `METADATA` of each package.
@@ -74,7 +77,8 @@ pub fn place(
         } else if path.name() == b"RECORD" && is_metadata_directory(&path.parent()) {
             entry.node = Node::File(moved_record(&text(&entry)?, &path, python).into());
         }
-        environment.tree.insert(to, entry)?;
+        // Of two packages with one path, the later wins.
+        environment.tree.replace(to, entry)?;
     }
     Ok(())
 }
@@ -118,6 +122,19 @@ pub fn owners(
         }
     }
     Ok(owners)
+}
+
+/// Each package's name, and the paths that its `RECORD` lists.
+pub fn records(tree: &Tree) -> Result<Vec<(String, Vec<ImagePath>)>> {
+    let read = |path: ImagePath| tree.get(&path).map_or(Ok(String::new()), text);
+    let mut records = Vec::new();
+    for (directory, _) in tree.iter().filter(|(path, _)| is_metadata_directory(path)) {
+        let (metadata, site) = (read(directory.join("METADATA"))?, directory.parent());
+        let name = distribution_name(fields(&metadata, "Name").next().unwrap_or_default());
+        let record = read(directory.join("RECORD"))?;
+        records.push((name, record.lines().map(|it| site.join(recorded_path(it))).collect()));
+    }
+    Ok(records)
 }
 
 /// Lets pip uninstall the package. A script's hash is dropped: its first line has changed.

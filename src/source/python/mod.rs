@@ -3,6 +3,7 @@
 
 mod app;
 mod bytecode;
+mod chains;
 mod config;
 mod installed;
 mod isolation;
@@ -11,6 +12,7 @@ mod options;
 mod packages;
 mod project;
 mod pylock;
+mod releases;
 mod repository;
 mod requirements;
 mod rivals;

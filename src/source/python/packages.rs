@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 
-use super::installed::{distribution_name, place};
+use pep508_rs::pep440_rs::VersionSpecifiers;
+
+use super::installed::{self, distribution_name, place};
 use super::local::Local;
 use super::project::{self, UvLock};
 use super::requirements::Requirements;
 use super::target::Target;
 use super::uv::Uv;
-use super::{pylock, rivals, specifier};
+use super::{chains, pylock, releases, rivals, specifier};
 use crate::oci::layer::Pack;
 use crate::recipe::lock::{Pin, Request};
 use crate::recipe::{self, Recipe};
@@ -16,7 +18,7 @@ use crate::source::environment::Environment;
 use crate::source::fetcher::Fetcher;
 use crate::source::pinned::{Source, downloaded};
 use crate::support::digest::Digest;
-use crate::support::error::{ErrorKind, Result};
+use crate::support::error::{ErrorKind, Result, error};
 use crate::support::progress::Task;
 
 /// A line of a request, since such a Python takes other wheels.
@@ -60,19 +62,19 @@ impl Source for Packages {
         Ok(pins)
     }
 
-    /// They are installed together, so the cache has all or none.
     fn missing<'p>(&self, fetcher: Fetcher, pins: &'p [Pin]) -> Result<Vec<&'p Pin>> {
-        let is_cached = Pack::cached(fetcher.store(), &self.uv(fetcher).key(pins)).is_some();
-        Ok(if is_cached { Vec::new() } else { pins.iter().collect() })
+        let packs = self.cached(fetcher, pins);
+        let lacking = pins.iter().zip(packs.iter().cycle()).filter(|(_, pack)| pack.is_none());
+        Ok(lacking.map(|(pin, _)| pin).collect())
     }
 
     fn download(&self, fetcher: Fetcher, missing: &[&Pin]) -> Result<()> {
         let pins: Vec<Pin> = missing.iter().copied().cloned().collect();
         let task = Task::spinner("installing Python packages");
-        let (uv, key) = (self.uv(fetcher), self.uv(fetcher).key(&pins));
+        let uv = self.uv(fetcher);
         let installed = match &self.uv_lock {
-            Some(lock) => lock.install(&uv, &key),
-            None => uv.install_pins(&pins, &key),
+            Some(lock) => lock.install(&uv, &uv.key(&pins)).map(drop),
+            None => releases::install(&uv, missing),
         };
         if let Err(fault) = installed {
             // A compiler's failure is often only the sign of a Python that is too new.
@@ -90,11 +92,15 @@ impl Source for Packages {
 
         let mut dependencies = Environment::new("python-packages", "[python]");
         dependencies.pinned.extend(self.pinned());
-        if !pins.is_empty() {
-            let pack =
-                downloaded(Pack::cached(fetcher.store(), &self.uv(fetcher).key(pins)), "[python]")?;
+        let mut metadata = Vec::new();
+        for pack in self.cached(fetcher, pins) {
+            let pack = downloaded(pack, "a Python package")?;
             place(&pack, python, pins, &|name| asked.contains(name), &mut dependencies)?;
+            metadata.extend(installed::metadata_in(&pack)?);
         }
+        let needs = self.locals.iter().flat_map(|local| &local.requires);
+        let wanted: Vec<String> = self.requirements.wanted.iter().chain(needs).cloned().collect();
+        dependencies.chains = chains::of(&wanted, &metadata, &self.target.markers);
 
         let mut own = Environment::new("python-local", "[python]");
         for local in &self.locals {
@@ -137,12 +143,41 @@ impl Packages {
         Ok(Self { table, target, locals, uv_lock: None, names_threads, recipe, requirements })
     }
 
-    /// Fails if a package that the recipe names says that it cannot run on this Python.
+    /// Fails if a package that the recipe names says that it cannot run on this Python. uv takes no
+    /// notice of an upper bound, so the packages themselves are asked.
     pub fn require_fit(&self, fetcher: Fetcher, pins: &[Pin]) -> Result<()> {
-        let asked = self.asked();
+        let (asked, uv) = (self.asked(), self.uv(fetcher));
         let named: Vec<Pin> =
             pins.iter().filter(|pin| asked.contains(&pin.name)).cloned().collect();
-        if named.is_empty() { Ok(()) } else { self.uv(fetcher).require_fit(&named) }
+        let missing = self.missing(fetcher, &named)?;
+        if !missing.is_empty() {
+            releases::install(&uv, &missing)?;
+        }
+
+        let ours = self.target.markers.python_full_version();
+        for pack in releases::cached(&uv, &named) {
+            let metadata = installed::metadata(&downloaded(pack, "a Python package")?)?;
+            let field = |name| installed::fields(&metadata, name).next().unwrap_or_default();
+            let wanted = field("Requires-Python");
+            if wanted.parse::<VersionSpecifiers>().is_ok_and(|it| !it.contains(&ours.version)) {
+                let (name, version) = (field("Name"), field("Version"));
+                return Err(error!(
+                    Platform,
+                    "{name} {version} requires Python {wanted}, and this one is {ours}"
+                )
+                .help("put it in a [[python_app]] whose `python` fits, as in python = \"3.12\""));
+            }
+        }
+        Ok(())
+    }
+
+    /// A pack for each pin; or one for them all, since a project's lock is installed as a whole.
+    fn cached(&self, fetcher: Fetcher, pins: &[Pin]) -> Vec<Option<Pack>> {
+        let uv = self.uv(fetcher);
+        match self.uv_lock.is_some() && !pins.is_empty() {
+            true => vec![Pack::cached(fetcher.store(), &uv.key(pins))],
+            false => releases::cached(&uv, pins),
+        }
     }
 
     fn asked(&self) -> HashSet<String> {

@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
-use pep508_rs::pep440_rs::VersionSpecifiers;
 use serde::Serialize;
 
 use super::config::Config;
@@ -18,7 +17,7 @@ use crate::source::fetcher::Fetcher;
 use crate::source::git;
 use crate::source::interpreter::Interpreter;
 use crate::support::digest::Digest;
-use crate::support::error::{Error, ErrorKind, Result, error};
+use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::program;
 use crate::support::redact::without_credentials;
 use crate::support::tree::Tree;
@@ -55,36 +54,10 @@ impl Uv<'_> {
         })
     }
 
-    pub fn install_pins(&self, pins: &[Pin], key: &Digest) -> Result<Pack> {
-        self.install(&pins.iter().map(pylock::requirement).collect::<Vec<_>>(), key)
-    }
-
     /// Installs these and none of their dependencies, and files the result under `key`.
     pub fn install(&self, lines: &[String], key: &Digest) -> Result<Pack> {
         let work = self.fetcher.store().scratch()?;
         Pack::from_tree(self.fetcher.store(), key, &self.install_in(work.path(), lines)?)
-    }
-
-    /// uv takes no notice of an upper bound on Python, so the packages themselves are asked.
-    pub fn require_fit(&self, pins: &[Pin]) -> Result<()> {
-        let work = self.fetcher.store().scratch()?;
-        let tree = self
-            .install_in(work.path(), &pins.iter().map(pylock::requirement).collect::<Vec<_>>())?;
-        let ours = self.target.markers.python_full_version();
-
-        for metadata in installed::all_metadata(tree.iter())? {
-            let field = |name| installed::fields(&metadata, name).next().unwrap_or_default();
-            let wanted = field("Requires-Python");
-            if wanted.parse::<VersionSpecifiers>().is_ok_and(|it| !it.contains(&ours.version)) {
-                let (name, version) = (field("Name"), field("Version"));
-                return Err(error!(
-                    Platform,
-                    "{name} {version} requires Python {wanted}, and this one is {ours}"
-                )
-                .help("put it in a [[python_app]] whose `python` fits, as in python = \"3.12\""));
-            }
-        }
-        Ok(())
     }
 
     /// A command for the target's Python with the settings of another `project`, for [`run`].
@@ -107,7 +80,7 @@ impl Uv<'_> {
         Ok(command)
     }
 
-    fn install_in(&self, work: &Path, lines: &[String]) -> Result<Tree> {
+    pub fn install_in(&self, work: &Path, lines: &[String]) -> Result<Tree> {
         fs_err::create_dir(work.join("root"))?;
         // A local package is built from a copy, from which its `[tool.uv.sources]` lead nowhere.
         let mut command = self.command(&["pip", "install", "--no-deps", "--no-sources"])?;

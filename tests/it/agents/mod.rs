@@ -6,6 +6,7 @@ mod codex_flow;
 mod ghostwriter;
 mod inside;
 mod openhands;
+mod packages;
 mod python;
 mod uv;
 
@@ -19,7 +20,7 @@ use crate::harness::{Case, project, run};
 /// Leaves a test unless an engine answers, and the programs that these recipes need are here.
 macro_rules! require_docker {
     () => {
-        $crate::harness::require!("docker", "micromamba", "uv", "umoci", "mmdebstrap");
+        $crate::harness::require!("docker", "uv", "umoci", "mmdebstrap");
         if !std::process::Command::new("docker").arg("info").output().unwrap().status.success() {
             return $crate::harness::skip("a Docker engine");
         }

@@ -19,6 +19,7 @@ mod lock;
 mod mirrors;
 mod npm;
 mod outputs;
+pub mod pairs;
 mod portability;
 mod programs;
 pub mod project;

@@ -8,7 +8,8 @@ const VERSION: &str = concat!("ohpack ", env!("CARGO_PKG_VERSION"), "\n");
 
 /// Packages of each kind, which must work together.
 const RECIPE: &str = r#"schema = 1
-apt.packages = ["jq"]
+# A caching mirror may be behind, which is not what is tested here.
+apt = { packages = ["jq"], allow_expired = true }
 conda.packages = ["ripgrep"]
 python.packages = ["msgpack"]
 
