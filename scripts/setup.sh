@@ -34,7 +34,7 @@ test | e2e | cgroup2 | bench)
     debian+=(apache2-utils:htpasswd apt-utils:apt-ftparchive bubblewrap:bwrap git)
     debian+=(busybox-static:/usr/share/doc/busybox-static gpg gpg-agent libxml2-utils:xmllint)
     debian+=(mmdebstrap musl-tools:musl-gcc openssl pigz podman procps:pgrep python3 rootlesskit runc)
-    debian+=(skopeo slirp4netns squashfs-tools:mksquashfs)
+    debian+=(microsocks skopeo slirp4netns squashfs-tools:mksquashfs)
     debian+=(qemu-user-static:qemu-aarch64-static strace tmux uidmap:newuidmap umoci xz-utils:xz zstd)
     # Ubuntu has no such package.
     grep -qs ^ID=ubuntu /etc/os-release || debian+=(chromium-headless-shell)

@@ -1,11 +1,15 @@
 //! What is taken from the host's apt files: mirrors, proxies, logins and certificates.
 
+use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
+use std::process::Stdio;
 
 use super::apt::{GREETING, VERSION};
 use super::project::{Project, require_mirror};
 use super::server::{self, SECRET};
 use crate::distribute::gateway::{Counter, Ending, Gateway, Request, Response};
+use crate::execute::lab::Background;
+use crate::harness::waiting::eventually;
 use crate::harness::{OHPACK, Ran, require, run};
 
 /// Runs ohpack with no program at hand, on a host whose files are those in `host`.
@@ -71,6 +75,28 @@ fn the_hosts_proxy_is_asked_for_whole_urls_with_its_login() {
     project.write("host/etc/apt/apt.conf.d/02proxy.bak", setting("you"));
     on_host(&project, "build -o oci:image").ok();
     assert_eq!(project.cat(VERSION), "1.0\n");
+}
+
+#[test]
+fn the_hosts_proxy_may_be_socks() {
+    require_mirror!();
+    require!("microsocks");
+    let project = Project::with_mirror(GREETING);
+    let mirror = serve(project.path("mirror"));
+    // This leads to loopback too, but by a name that is not exempt from proxies.
+    with_source(&format!("http://{}", mirror.host.replace("127.0.0.1", "0.0.0.0")), &project);
+
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let setting = format!("Acquire::http::Proxy \"socks5h://{address}\";");
+    project.write("host/etc/apt/apt.conf.d/01proxy", setting);
+    let mut command = project.command("microsocks");
+    command.args(["-i", "127.0.0.1", "-p", &address.port().to_string()]).stderr(Stdio::null());
+    let proxy = Background(command.spawn().unwrap());
+    eventually("the proxy listens", || TcpStream::connect(address).is_ok());
+
+    on_host(&project, "lock").ok();
+    drop(proxy);
+    on_host(&project, "lock --update").exits(1);
 }
 
 #[test]

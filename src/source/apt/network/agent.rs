@@ -43,8 +43,9 @@ impl Agent {
             _ => IpFamily::Any,
         };
         let needs_tls = proxy.iter().chain([url]).any(|it| it.scheme() == "https");
+        let is_socks = proxy.as_ref().is_some_and(|it| it.scheme().starts_with("socks"));
         let (forwarder, tunnel) =
-            if url.scheme() == "http" { (proxy, None) } else { (None, proxy) };
+            if url.scheme() == "http" && !is_socks { (proxy, None) } else { (None, proxy) };
         let tunnel = tunnel.map(|proxy| ureq::Proxy::new(proxy.as_str())).transpose();
         let name = concat!("ohpack/", env!("CARGO_PKG_VERSION"));
 

@@ -28,9 +28,10 @@ pub fn choose(url: &Url, config: &Config, settings: &AptSettings) -> Result<Opti
     };
 
     let whole = if text.contains("://") { text } else { format!("http://{text}") };
-    let proxy = Url::parse(&whole).ok().filter(|it| ["http", "https"].contains(&it.scheme()));
+    let proxy =
+        Url::parse(&whole).ok().filter(|it| ["http", "https", "socks5h"].contains(&it.scheme()));
     proxy.map(Some).ok_or_else(|| {
-        error!(Config, "the proxy is not an http or https URL").help(
+        error!(Config, "the proxy is not an http, https or socks5h URL").help(
             "correct Acquire::http::Proxy in apt.conf, or http_proxy; no_proxy lists exceptions",
         )
     })
