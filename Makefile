@@ -12,7 +12,7 @@ E2E_SKIP ?= $(if $(E2E_SKIP_FILE),$(shell grep '^[a-z]' $(E2E_SKIP_FILE)))
 SUDO_RUNNER = --config "target.'cfg(unix)'.runner = 'tests/hosts/as-root.sh'"
 CARGO_TEST = cargo test --locked $(if $(AS_ROOT),$(SUDO_RUNNER))
 
-.PHONY: demo lint test e2e cgroup2 packages faults fuzz bench install release wheel test-wheel dist github-release
+.PHONY: demo lint test e2e cgroup2 packages faults fuzz bench install release wheel macos-wheels test-wheel dist github-release
 
 demo: setup-demo release
 	$(OHPACK) build recipes/toolbox.toml -o oci:out/toolbox
@@ -53,6 +53,11 @@ wheel: setup-wheel
 	rm -f out/wheel/*.whl
 	scripts/wheel.sh $(HOST_ARCH) release out/wheel
 
+macos-wheels:
+	scripts/wheel.sh amd64 release out/wheel
+	scripts/wheel.sh arm64 release out/wheel
+	uvx --from out/wheel/*$(shell uname -m).whl ohpack --version
+
 test-wheel: setup-wheel
 	rm -rf target/test-wheel
 	scripts/wheel.sh $(HOST_ARCH) dev target/test-wheel
@@ -61,6 +66,7 @@ dist: setup-publish
 	scripts/dist.sh
 
 github-release:
+	cd out/dist && sha256sum -- *.tar.gz *.whl >SHA256SUMS
 	gh release create "$${GITHUB_REF_NAME:?must name the tag}" --verify-tag --generate-notes out/dist/*
 
 setup-%:

@@ -39,11 +39,10 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - run: echo alpine:3 >bases.txt
       - uses: ./
         with:
           command: overlay
           recipe: recipes/toolbox.toml
-          bases: bases.txt
+          bases: .github/bases.txt
           to: oci:out:{name}
           args: --platform linux/amd64 --check

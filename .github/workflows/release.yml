@@ -16,9 +16,7 @@ jobs:
         with:
           persist-credentials: false
       - uses: astral-sh/setup-uv@v6
-      - run: scripts/wheel.sh amd64 release out/wheel
-      - run: scripts/wheel.sh arm64 release out/wheel
-      - run: uvx --from out/wheel/*arm64.whl ohpack --version
+      - run: make macos-wheels
       - uses: actions/upload-artifact@v4
         with:
           name: macos
@@ -40,8 +38,6 @@ jobs:
         with:
           name: macos
           path: out/dist
-      - run: sha256sum -- *macosx*.whl >>SHA256SUMS
-        working-directory: out/dist
       - run: make github-release
         env:
           GH_TOKEN: ${{ github.token }}

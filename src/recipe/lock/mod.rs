@@ -276,8 +276,10 @@ impl Pins {
     }
 }
 
-/// Python spells one name in any letter case, and with any of these between its words.
+/// Python spells one name in any letter case, and with any of these between its words. npm puts the
+/// folders that a package is nested in before it.
 fn loosely(name: &str) -> String {
+    let name = name.rsplit("/node_modules/").next().unwrap_or(name);
     name.to_lowercase().replace(['_', '.'], "-")
 }
 
