@@ -50,7 +50,7 @@ fn assert_decided<const N: usize>(cases: [(&str, Site, Target, &str); N]) {
 }
 
 fn loaded(padding: usize, has_others: bool) -> Uses {
-    Uses { loads: vec![Load::default()], has_others, padding: 0..padding, padding_address: 0 }
+    Uses { loads: vec![Load::default()], has_others, padding: 0..padding, ..Uses::default() }
 }
 
 #[test]
