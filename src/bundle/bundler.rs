@@ -96,7 +96,7 @@ impl<'a> Bundler<'a> {
 
     pub fn warnings(&self, assembly: &Assembly) -> Vec<String> {
         let Catalog { layout, rules, .. } = &self.queue.catalog;
-        self.warnings.messages(layout, rules, scripts::warnings(&self.queue, assembly))
+        self.warnings.messages(layout, rules, assembly, scripts::warnings(&self.queue, assembly))
     }
 
     /// What the named packages count on finding outside the prefix, as `ensure` takes it.

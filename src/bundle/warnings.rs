@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::assembly::Assembly;
 use super::decide::{Decision, Kind};
 use super::layout::{Layout, PrefixPath};
 use super::rules::Rules;
@@ -35,9 +36,12 @@ impl Warnings {
         &self,
         layout: &Layout,
         rules: &Rules,
+        assembly: &Assembly,
         mut messages: Vec<String>,
     ) -> Vec<String> {
         let open = self.0.iter().filter(|((_, it), _)| !rules.links.contains(&ImagePath::new(it)));
+        let is_there = |path: &str| assembly.has(&layout.place(&ImagePath::new(path)));
+        let open = open.filter(|((kind, it), _)| *kind != Kind::LeftOut || !is_there(it));
         messages
             .extend(open.map(|((kind, subject), files)| message(*kind, subject, files, layout)));
 
@@ -70,6 +74,7 @@ fn message(kind: Kind, subject: &str, files: &[PrefixPath], layout: &Layout) -> 
             format!("names {subject}, which was not moved: no package has its contents")
         }
         Kind::NoInterpreter => format!("runs on {subject}, which none of the packages has"),
+        Kind::LeftOut => format!("runs {subject}, which was left out for its size"),
         Kind::Payload => {
             format!("keeps its interpreter {subject}: a longer `#!` line would move its contents")
         }
@@ -83,6 +88,7 @@ fn message(kind: Kind, subject: &str, files: &[PrefixPath], layout: &Layout) -> 
         Kind::NameTaken => "to give it that name: list its package first".to_owned(),
         Kind::Generated => format!("to supply it, or a file in it: {}", suggest::index(&path)),
         Kind::NoInterpreter | Kind::NoLibrary => format!("to supply it: {}", suggest::available()),
+        Kind::LeftOut => "to supply it: add its package to `packages` under [apt]".to_owned(),
         Kind::Payload => "to use it: start it with its interpreter".to_owned(),
         _ => format!("to supply it: {}", suggest::link(&path, &layout.place(&path))),
     };

@@ -85,6 +85,8 @@ pub enum Kind {
     /// An install script would make or fill it.
     Generated,
     NoInterpreter,
+    /// It is large, and few of the package's commands run it.
+    LeftOut,
     /// A longer `#!` line would move what stands behind it.
     Payload,
     NoLibrary,
@@ -154,6 +156,7 @@ impl Display for Problem {
             Kind::NameTaken => "its name in the prefix is taken",
             Kind::Generated => "an install script would make it",
             Kind::NoInterpreter => "no package has the interpreter",
+            Kind::LeftOut => "it is left out for its size",
             Kind::Payload => "a payload follows the line",
             Kind::NoLibrary => "no package has the library",
         };

@@ -45,6 +45,7 @@ pub fn decide(
         (Site::Link, Target::Absent) if is_generated => cannot(Kind::Generated),
         (_, Target::Absent) => Leave("no package has it"),
 
+        (_, Target::LeftOut) => cannot(Kind::LeftOut),
         (_, Target::Library(_)) => Leave("the loader finds it"),
         (_, Target::Data) => data_directories(text, room),
         (_, Target::Command { uses: None, .. }) => Move(To::CommandLine),

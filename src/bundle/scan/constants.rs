@@ -10,7 +10,6 @@ use memchr::memmem;
 
 use super::paths::{is_path_byte, leading_path};
 use super::reference::{Piece, Reference, Site};
-use crate::bundle::aliases::OVERWRITTEN;
 use crate::bundle::elf::{Code, Decoded};
 
 const ROOTS: [&str; 2] = ["/usr/", "/etc/"];
@@ -44,19 +43,8 @@ pub fn scan(code: &Code) -> Vec<Reference> {
     let mut paths = Vec::new();
     for (start, end) in functions.collect::<BTreeSet<_>>() {
         let stores = stores(code, start..end);
-        let (firsts, rest): (Vec<_>, Vec<_>) =
-            stores.iter().partition(|it| starts.contains(&it.constant.start));
-        let is_apart = |store: &&&Store| firsts.iter().all(|first| first.base != store.base);
-        let apart: Vec<usize> = rest.iter().filter(is_apart).map(|it| it.constant.start).collect();
-
-        for first in &firsts {
-            let (text, pieces) = read(first, &stores, code.bytes);
-            // A register may carry a piece to another string too, which a move would spoil.
-            if pieces.iter().any(|it| it.part.start <= OVERWRITTEN && apart.contains(&it.offset)) {
-                paths.push((first.constant.start, Default::default()));
-            }
-            paths.push((first.constant.start, (text, pieces)));
-        }
+        let firsts = stores.iter().filter(|it| starts.contains(&it.constant.start));
+        paths.extend(firsts.map(|first| (first.constant.start, read(first, &stores, code.bytes))));
     }
     paths.sort_by_key(|(offset, _)| *offset);
     paths.dedup();
@@ -66,7 +54,7 @@ pub fn scan(code: &Code) -> Vec<Reference> {
         let others = others.map(|(_, (other, _))| other.clone()).collect();
         Reference::new(text, *offset, Site::Constants { pieces: pieces.clone(), others })
     };
-    paths.iter().filter(|(_, (text, _))| !text.is_empty()).map(reference).collect()
+    paths.iter().map(reference).collect()
 }
 
 /// Where an immediate or a vector could start a path.
@@ -182,20 +170,6 @@ mod tests {
     fn found(code: &[u8]) -> Vec<Reference> {
         let bytes = program(code, b"/usr/share/appli");
         scan(&Code::of(&Elf::parse(&bytes).unwrap().unwrap(), &bytes))
-    }
-
-    #[test]
-    fn a_piece_that_goes_into_another_string_too_is_shared() {
-        // mov rax, "/etc/pal"; mov rbx, "pal.conf"; mov [rdi], rax; mov [rdi+5], rbx
-        let code = b"\x48\xb8/etc/pal\x48\xbbpal.conf\x48\x89\x07\x48\x89\x5f\x05";
-        // mov [rsi], rbx
-        for (more, count) in [(&b""[..], 0), (b"\x48\x89\x1e", 1)] {
-            let found = found(&[code, more].concat());
-            assert_eq!(literals(&found), "/etc/pal.conf");
-            assert!(
-                matches!(&found[0].site, Site::Constants { others, .. } if others.len() == count)
-            );
-        }
     }
 
     /// `movaps xmm0, [data]`, then the rest.

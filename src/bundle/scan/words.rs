@@ -58,6 +58,12 @@ impl Words {
         })
     }
 
+    /// Whether its `#!` line names a shell. Other languages have functions such as `join` and `dir`.
+    pub fn is_shell(&self) -> bool {
+        let line = self.bytes().split(|&it| it == b'\n').next().unwrap_or_default();
+        line.split(|it| b"/ ".contains(it)).any(|it| [&b"sh"[..], b"bash", b"dash"].contains(&it))
+    }
+
     /// Whether a script has it where a command goes: in a shell's line, or at the start of a string.
     pub fn runs(&self, name: &[u8]) -> bool {
         let bytes = self.bytes();
@@ -87,6 +93,8 @@ impl Words {
         };
         let is_long = |word: &[u8]| match word.strip_prefix(b"--") {
             Some(b"help" | b"version") => false,
+            // The shell's `mktemp` has it.
+            Some(rest) if rest.starts_with(b"tmpdir") => false,
             Some(rest) => rest.first().is_some_and(u8::is_ascii_lowercase),
             None => word == b"-printf",
         };

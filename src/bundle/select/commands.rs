@@ -11,6 +11,7 @@ const SHELLS: [&[u8]; 2] = [b"/bin/sh", b"/usr/bin/sh"];
 
 /// A script that is no command may never run, and is not worth an interpreter.
 const MAX_EXTRA: u64 = 1 << 20;
+const MANY_COMMANDS: usize = 50;
 
 /// What follows a command's name in a command line.
 const ARGUMENTS: [&[u8]; 4] = [b" -", b" %", b" \"%", b" '%"];
@@ -66,19 +67,28 @@ pub fn joined(holder: &Holder, directory: &ImagePath) -> Vec<ImagePath> {
 /// The commands of every Debian system that a named package's script runs, and that the shell lacks or
 /// has without GNU's options.
 pub fn essential<'a>(holder: &Holder<'_, 'a>) -> Vec<&'a ImagePath> {
-    let catalog = holder.catalog;
+    let (catalog, words) = (holder.catalog, &holder.scan.words);
     let is_script = matches!(holder.scan.format, Format::Script { is_text: true });
-    if !is_script || !holder.deb.is_some_and(|it| catalog.is_part_of_asked(it)) {
+    if !is_script || !words.is_shell() || !holder.deb.is_some_and(|it| catalog.is_part_of_asked(it))
+    {
         return Vec::new();
     }
     let is_applet = |name: &[u8]| catalog.rules.applets.iter().any(|it| it.as_bytes() == name);
-    let is_small =
-        |it: &ImagePath| catalog.view.trace(it).is_some_and(|it| it.entry.size() < MAX_EXTRA);
     let is_own_command = is_command(holder.path) && catalog.is_asked_for(holder.entry);
     let is_run = |command: &&ImagePath| match command.name() {
         b"[" | b"sh" | b"echo" | b"printf" | b"test" => false,
-        name if is_applet(name) => is_own_command && holder.scan.words.gives_long_option(name),
-        name => holder.scan.words.runs(name) && (is_own_command || is_small(command)),
+        name if is_applet(name) => is_own_command && words.gives_long_option(name),
+        name => words.runs(name) && (is_own_command || !is_large(holder, command)),
     };
-    catalog.installed.essential().flat_map(|it| &it.commands).filter(is_run).collect()
+    let commands = catalog.installed.essential().flat_map(|it| &it.commands);
+    commands.filter(is_run).filter(|it| !catalog.is_unmoved(it)).collect()
+}
+
+/// Whether an essential command is too much to add for one of a package's many commands.
+pub fn is_left_out(holder: &Holder, command: &ImagePath) -> bool {
+    is_large(holder, command) && holder.deb.is_some_and(|it| it.commands.len() > MANY_COMMANDS)
+}
+
+fn is_large(holder: &Holder, command: &ImagePath) -> bool {
+    holder.catalog.view.trace(command).is_some_and(|it| it.entry.size() > MAX_EXTRA)
 }

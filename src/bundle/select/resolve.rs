@@ -55,6 +55,13 @@ pub fn references(
             break;
         }
     }
+
+    let left_out =
+        commands::essential(holder).into_iter().filter(|it| commands::is_left_out(holder, it));
+    let text = |it: &ImagePath| {
+        Reference::new(it.as_bytes(), 0, Site::Text { is_install_directory: false })
+    };
+    resolved.extend(left_out.map(|it| (text(it), Target::LeftOut)));
     Ok(resolved)
 }
 
@@ -139,7 +146,11 @@ pub fn mentions(holder: &Holder, is_new: impl Fn(&ImagePath) -> bool) -> Vec<(Im
         true => holder.scan.words.quotes(it.name()),
         false => holder.scan.words.mentions(it.name(), is_text),
     });
-    named.chain(commands::essential(holder)).map(|it| (it.clone(), reason(it))).collect()
+    let essential = commands::essential(holder).into_iter();
+    named
+        .chain(essential.filter(|it| !commands::is_left_out(holder, it)))
+        .map(|it| (it.clone(), reason(it)))
+        .collect()
 }
 
 /// Conda's and Python's packages are made to be moved; the rest have paths compiled in.

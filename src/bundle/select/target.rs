@@ -51,6 +51,8 @@ pub enum Target {
         is_packaged: bool,
         uses: Option<Uses>,
     },
+    /// An interpreter that every Debian has, and that few of a package's commands run.
+    LeftOut,
     /// A library that is loaded by its name.
     Library(ImagePath),
     /// The toolbox's `share`, as one of the directories that are searched for data.
