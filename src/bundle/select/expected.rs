@@ -16,17 +16,21 @@ pub const USUAL_PATHS: [&str; 6] =
 /// As `ensure` takes them: a directory ends in a slash.
 pub fn of(holder: &Holder) -> Vec<String> {
     let (catalog, words) = (holder.catalog, &holder.scan.words);
-    let Some(deb) = holder.deb.filter(|it| catalog.is_part_of_asked(it)) else { return Vec::new() };
-
-    let is_state = |it: &&ImagePath| words.has(it.as_bytes()) && !catalog.is_movable(it);
-    let directories = catalog.installed.siblings(deb).flat_map(|it| &it.state_directories);
-    let mut expected: Vec<_> = directories.filter(is_state).map(|it| format!("{it}/")).collect();
+    let Some(deb) = holder.deb.filter(|_| holder.is_whole) else { return Vec::new() };
 
     let is_used = |it: &&str| {
         let path = it.trim_end_matches('/').as_bytes();
         words.has_string("\0", path) || (holder.scan.is_program() && words.quotes(path))
     };
-    expected.extend(USUAL_PATHS.into_iter().filter(is_used).map(str::to_owned));
+    let mut expected: Vec<_> = USUAL_PATHS.into_iter().filter(is_used).map(str::to_owned).collect();
+    // The rest may cost a warning, which only a named package is worth.
+    if !catalog.is_part_of_asked(deb) {
+        return expected;
+    }
+
+    let is_state = |it: &&ImagePath| words.has(it.as_bytes()) && !catalog.is_movable(it);
+    let directories = catalog.installed.siblings(deb).flat_map(|it| &it.state_directories);
+    expected.extend(directories.filter(is_state).map(|it| format!("{it}/")));
     if holder.scan.is_program() && TRUST.iter().any(|it| words.has(it.as_bytes())) {
         expected.push(CA_BUNDLE.to_owned());
     }

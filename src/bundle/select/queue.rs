@@ -197,10 +197,11 @@ impl<'a> Queue<'a> {
             }
         }
 
+        let is_binding = deb.paths.iter().any(|it| it.name().ends_with(b".typelib"));
         for other in self.catalog.needs_of(deb) {
             if !other.libraries.is_empty() {
                 // With no machine code of its own, it can only be opening them by name.
-                let opened = other.libraries.iter().filter(|_| deb.is_interpreted());
+                let opened = other.libraries.iter().filter(|_| deb.is_interpreted() || is_binding);
                 opened.for_each(|library| self.keep(library, reason));
             } else if self.catalog.supports(other, deb) {
                 self.keep_support(other, reason);
