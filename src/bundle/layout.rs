@@ -5,6 +5,7 @@
 
 use std::fmt::{self, Display};
 
+use crate::recipe::SHELL;
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
 use crate::support::platform::Arch;
@@ -145,7 +146,7 @@ impl Layout {
 
     /// The static shell that wrappers run on.
     pub fn shell(&self) -> ImagePath {
-        self.prefix.join("libexec/ohpack/sh")
+        self.prefix.join(SHELL)
     }
 
     /// What programs name as their interpreter: a link to the loader, shorter than any original.

@@ -30,3 +30,6 @@ pub use written::{DEFAULT_FILE, WrittenRecipe};
 
 /// The definition that holds the C library, the loader and the wrappers' shell.
 pub const RUNTIME: &str = "runtime";
+
+/// Where the runtime's definition puts the static shell that scripts run on, below the prefix.
+pub const SHELL: &str = "libexec/ohpack/sh";

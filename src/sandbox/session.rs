@@ -16,11 +16,9 @@ use super::spec::{Limits, Process, Spec};
 use super::watch::{Ending, Sink, Watch};
 use crate::build::toolbox::Label;
 use crate::oci::image::Config;
+use crate::recipe::SHELL;
 use crate::support::error::{ErrorKind, Result, error};
 use crate::support::path::ImagePath;
-
-/// In a prefix. It has the usual commands built in, so it needs nothing of the base.
-const STATIC_SHELL: &str = "libexec/ohpack/sh";
 
 /// Programs such as `timeout` leave their process group, so a kill goes to the whole session.
 const SUPERVISE: &str = r#"exec 3<&0
@@ -97,7 +95,7 @@ impl Session {
     pub fn start(launcher: &dyn Launcher, config: &Config, spec: &Spec) -> Result<Self> {
         let start =
             |shell: &str| Self::start_with(shell.to_owned(), launcher, config, spec.clone());
-        let ours = Label::read(config)?.map(|label| label.spec.prefix.join(STATIC_SHELL));
+        let ours = Label::read(config)?.map(|label| label.spec.prefix.join(SHELL));
         match ours.map(|shell| start(&shell.to_string())) {
             // A toolbox of plain files has no shell.
             Some(Err(fault)) if fault.kind() == ErrorKind::StartFailed => start("/bin/sh"),

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::prefix::Prefix;
 use crate::build::toolbox::exports::LAUNCHER;
 use crate::oci::image::Name;
+use crate::recipe::SHELL;
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
 
@@ -109,5 +110,5 @@ fn launcher_paths(prefix: &Prefix) -> impl Iterator<Item = String> {
 
 /// As `recipes/tools/export.toml` has it.
 fn launcher_text(prefix: &ImagePath) -> String {
-    format!("#!{prefix}/libexec/ohpack/sh {prefix}/libexec/ohpack/launch\n")
+    format!("#!{prefix}/{SHELL} {prefix}/libexec/ohpack/launch\n")
 }

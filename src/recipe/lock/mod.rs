@@ -2,6 +2,7 @@
 
 mod file;
 pub mod moves;
+mod request;
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -9,14 +10,15 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 pub use file::{Lock, Pin};
+pub use request::Request;
 
 use crate::support::digest::Digest;
 use crate::support::error::{Error, Result, error};
 use crate::support::platform::Arch;
-use crate::support::redact::without_credentials;
 use crate::support::store::Store;
 use crate::support::{progress, text, workers};
 use file::Section;
+use request::difference;
 
 /// The last answer to each request, which is what `--offline` builds from.
 const RESOLUTIONS: &str = "resolutions-1";
@@ -31,37 +33,6 @@ pub enum Policy {
     /// Keep what still holds, for a lock that is about to be written.
     Extend,
     Ignore,
-}
-
-/// What one table of a recipe asks for.
-pub struct Request {
-    /// Its name in the lock.
-    pub table: String,
-    /// Sorted, and without credentials. A lock's pins hold for as long as these stay the same.
-    pub asked: Vec<String>,
-    place: String,
-    is_local: bool,
-}
-
-impl Request {
-    pub fn new(table: impl Into<String>, asked: impl IntoIterator<Item = String>) -> Self {
-        let lines: BTreeSet<String> =
-            asked.into_iter().map(|it| without_credentials(&it)).collect();
-        let asked = lines.into_iter().collect();
-        Self { table: table.into(), asked, place: String::new(), is_local: false }
-    }
-
-    /// The answer depends on a place that no lock may name, such as a directory or a mirror. The
-    /// cache keeps an answer for each place.
-    pub fn at(self, place: &str) -> Self {
-        Self { place: place.into(), ..self }
-    }
-
-    /// It is for something on this host, of which there is only the present version. That is
-    /// always resolved, and a lock that says otherwise has drifted.
-    pub fn local(self) -> Self {
-        Self { is_local: true, ..self }
-    }
 }
 
 pub struct Pins {
@@ -281,14 +252,4 @@ impl Pins {
 fn loosely(name: &str) -> String {
     let name = name.rsplit("/node_modules/").next().unwrap_or(name);
     name.to_lowercase().replace(['_', '.'], "-")
-}
-
-fn difference(locked: &[String], asked: &[String]) -> String {
-    let only = |ours: &[String], theirs: &[String], verb: &str| {
-        let lines: Vec<String> =
-            ours.iter().filter(|it| !theirs.contains(it)).map(|it| format!("`{it}`")).collect();
-        (!lines.is_empty()).then(|| format!("{verb} {}", text::list(&lines)))
-    };
-    let changes = [only(asked, locked, "adds"), only(locked, asked, "drops")];
-    format!("the recipe {}", changes.into_iter().flatten().collect::<Vec<_>>().join(" and "))
 }

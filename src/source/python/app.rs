@@ -8,7 +8,7 @@ use super::target::Target;
 use super::uv::Uv;
 use crate::recipe::applications::PythonApp;
 use crate::recipe::lock::{Pin, Request};
-use crate::recipe::{Fragment, Recipe, builtin};
+use crate::recipe::{Fragment, Recipe, SHELL, builtin};
 use crate::source::environment::Environment;
 use crate::source::fetcher::Fetcher;
 use crate::source::interpreter::Interpreter;
@@ -89,7 +89,7 @@ impl App {
     fn scaffolding(&self, tree: &mut Tree) -> Result<()> {
         let (venv, origin) = (&self.packages.target.python, Origin::named(&self.packages.table));
         let (python, isolated) = (venv.program(), venv.scripts.join("python"));
-        let shell = self.prefix.join("libexec/ohpack/sh");
+        let shell = self.prefix.join(SHELL);
         let prelude = builtin::wrapper("prelude.sh").unwrap_or_default();
         let home = self.base.program().parent();
 
