@@ -62,7 +62,15 @@ impl Overlay<'_> {
 
         ledger.resume();
         deliver::deliver(self, &due, &ledger);
-        (ledger.close(), forecast)
+        let outcomes = ledger.close();
+
+        let unchanged = outcomes.iter().filter(|it| it.status == Status::Unchanged).count();
+        if self.check.is_some() && unchanged > 0 {
+            progress::note(format_args!(
+                "unchanged, and so not checked now: {unchanged}; `ohpack check IMAGE` checks one"
+            ));
+        }
+        (outcomes, forecast)
     }
 
     /// Of the flags and variables that change a result.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::{Deserializer, Value};
 
-use super::outcome::Outcome;
+use super::outcome::{Outcome, Status};
 use crate::support::error::{Result, error};
 use crate::support::staging::StagedFile;
 use crate::support::{progress, text};
@@ -38,7 +38,7 @@ impl<'a> ResultsFile<'a> {
         let mut seen = HashSet::new();
         for base in listed.iter().filter(|base| seen.insert(*base)) {
             let line = match (ours.get(&**base), earlier.remove(base)) {
-                (Some(outcome), _) => serde_json::to_string(outcome).expect("plain data"),
+                (Some(outcome), earlier) => line_for(outcome, earlier),
                 (None, Some(line)) => line,
                 (None, None) => continue,
             };
@@ -66,7 +66,7 @@ impl<'a> ResultsFile<'a> {
     }
 
     /// The line that the file has for each base.
-    fn earlier(&self) -> HashMap<String, String> {
+    fn earlier(&self) -> HashMap<String, Value> {
         if !self.path.exists() {
             return HashMap::new();
         }
@@ -74,9 +74,19 @@ impl<'a> ResultsFile<'a> {
             progress::warn(format_args!("{failure}; it is replaced"));
             Vec::new()
         });
-        let line = |row: Value| (row["base"].as_str().unwrap_or_default().into(), row.to_string());
+        let line = |row: Value| (row["base"].as_str().unwrap_or_default().into(), row);
         rows.into_iter().map(line).collect()
     }
+}
+
+/// An image that was not written again was not checked again, so its warnings stand.
+fn line_for(outcome: &Outcome, earlier: Option<Value>) -> Value {
+    let mut line = serde_json::to_value(outcome).expect("results are plain data");
+    let earlier = earlier.filter(|it| it["digest"] == line["digest"] && it["warnings"].is_array());
+    if let Some(mut earlier) = earlier.filter(|_| outcome.status == Status::Unchanged) {
+        line["warnings"] = earlier["warnings"].take();
+    }
+    line
 }
 
 /// Each object that has a `base`: from lines, from a list, or from what `--json` printed.

@@ -1,7 +1,5 @@
 //! Finding which bases are still to do, and what they need. Nothing is written, and no layer read.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use super::base::Base;
 use super::forecast::{Forecast, Needs};
 use super::ledger::Ledger;
@@ -33,7 +31,6 @@ struct Survey<'a> {
     ledger: &'a Ledger<'a>,
     intent: Intent,
     needs: Needs,
-    has_results: AtomicBool,
 }
 
 /// Settles the jobs that are done or cannot be, and returns the rest.
@@ -44,8 +41,7 @@ pub fn survey<'j>(
     ledger: &Ledger,
 ) -> (Vec<Due<'j>>, Forecast) {
     let intent = if overlay.dry_run { Intent::Read } else { Intent::Write };
-    let (needs, has_results) = Default::default();
-    let survey = Survey { overlay, ledger, intent, needs, has_results };
+    let survey = Survey { overlay, ledger, intent, needs: Needs::default() };
     let (transports, width) = (overlay.transports, overlay.width.unwrap_or(WAITING_JOBS));
 
     let numbered: Vec<_> = jobs.iter().enumerate().collect();
@@ -62,7 +58,7 @@ pub fn survey<'j>(
     }
 
     // The other shards' results tell where else the registry has a layer.
-    if survey.has_results.into_inner() && survey.needs.has_uploads(&transports.registries) {
+    if survey.needs.has_uploads(&transports.registries) {
         let routes: Vec<&Route> = others.iter().flat_map(|job| &job.route).collect();
         workers::map(&routes, width, |it| transports.existing(&it.target, Intent::Read).is_ok());
     }
@@ -77,7 +73,6 @@ impl Survey<'_> {
         let transports = self.overlay.transports;
         let route = job.route.as_ref().map_err(Clone::clone)?;
         let existing = transports.existing(&route.target, self.intent)?;
-        self.has_results.fetch_or(existing.is_some(), Ordering::Relaxed);
         let made = existing.as_ref().and_then(|it| Some((it.digest, Provenance::of(it)?)));
         let made = made.filter(|(_, made)| self.would_make(made));
 
@@ -143,10 +138,15 @@ impl Due<'_> {
     /// The second time, the cache answers for a registry.
     pub fn open(&self, Overlay { transports, toolboxes, .. }: &Overlay) -> Result<Base> {
         let base = &self.route.base;
-        let opened = match &self.located {
-            Some(name) => transports.registries.open_located(name).context(|| base)?,
-            None => transports.open(base)?,
-        };
+        let is_mirror =
+            |it: &Name| matches!(base, ImageRef::Registry(own) if own.repository != it.repository);
+        let opened =
+            match self.located.as_ref().map(|it| (it, transports.registries.open_located(it))) {
+                // A mirror that has spent its own quota still says where a name leads.
+                Some((name, Err(_))) if is_mirror(name) => transports.open(base)?,
+                Some((_, opened)) => opened.context(|| base)?,
+                None => transports.open(base)?,
+            };
         Base::split(opened, &toolboxes.arches).context(|| base)
     }
 }

@@ -49,6 +49,38 @@ fn each_layer_crosses_once_over_all_runs_and_its_bytes_are_foretold() {
 }
 
 #[test]
+fn a_shards_first_run_mounts_what_a_finished_shard_brought() {
+    require!("docker-registry", "crane");
+    let hosted = Hosted::with_bases(2);
+    hosted.overlay("--shard 1/2").ok();
+    hosted.overlay("--shard 2/2").ok();
+    hosted.target.assert_each_layer_came_once();
+}
+
+#[test]
+fn a_target_that_denies_everything_costs_no_pull_of_a_base() {
+    require!("docker-registry", "crane");
+    let hosted = Hosted::with_bases(2);
+    hosted.target.behave(|it, _| (it.target != "/v2/").then(|| refusal(403, "DENIED", "no")));
+
+    assert_eq!(count(hosted.overlay("").exits(1), "failed"), 2);
+    assert!(hosted.hub.gateway.seen("GET", "/manifests/").is_empty());
+    hosted.overlay("--dry-run").says(&["denies reading some results"]);
+}
+
+#[test]
+fn an_unchanged_result_keeps_its_warnings() {
+    require!("docker-registry", "crane");
+    let hosted = Hosted::with_bases(1);
+    let (lab, warned) = (&hosted.lab, r#""warnings":["earlier"]"#);
+    hosted.overlay("--results results").ok();
+    lab.write("results", lab.read("results").replace(r#""warnings":[]"#, warned));
+
+    assert_eq!(count(&hosted.overlay("--results results"), "unchanged"), 1);
+    assert!(lab.read("results").contains(warned));
+}
+
+#[test]
 fn a_shard_mounts_what_another_shard_brought() {
     require!("docker-registry", "crane");
     let hosted = Hosted::with_bases(2);
@@ -147,6 +179,10 @@ fn a_mirror_is_asked_first_and_the_registry_only_for_what_it_lacks() {
     let asked = hub.gateway.seen("GET", "/task");
     assert!(!asked.is_empty() && asked.iter().all(|it| it.target.starts_with("/v2/task2/")));
     hosted.validate(0);
+
+    mirror.behave(quota(0));
+    assert_eq!(count(hosted.overlay_to("other/{name}:{tag}", &flag).exits(0), "written"), 3);
+    mirror.behave(|_, _| None);
 
     hub.behave(|_, _| Some(Response::new(500)));
     lab.ohpack(&format!("ls {} {flag}", hub.gateway.name("task1:v1"))).ok();

@@ -34,16 +34,27 @@ impl Registries {
             Err(failure) => match failure.kind() {
                 // What we cannot read, such as a schema 1 manifest, can still be replaced.
                 ErrorKind::NotFound | ErrorKind::Unsupported | ErrorKind::Image => Ok(None),
-                // Some registries deny what does not exist. If the denial is real, a push meets it.
+                // Some registries deny what does not exist.
                 ErrorKind::Unauthorized
                     if !refusals::is_expiry(&failure)
                         && (intent == Intent::Read || failure.has_detail("status", 403)) =>
                 {
-                    Ok(None)
+                    self.doubt_denial(&name.repository, intent).map(|()| None)
                 }
                 _ => Err(failure),
             },
         }
+    }
+
+    /// A real denial must show before any base is pulled for a result that cannot be written.
+    fn doubt_denial(&self, repository: &Repository, intent: Intent) -> Result<()> {
+        let host = self.host(repository)?;
+        if intent == Intent::Write {
+            return Destination::with(&host, repository, intent.access(repository)).try_upload();
+        }
+        let registry = &repository.registry;
+        host.warn_once(format!("{registry} denies reading some results, so they count as absent"));
+        Ok(())
     }
 
     /// What a name points at, in a repository that is known to exist. A denial is an error.

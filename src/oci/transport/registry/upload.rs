@@ -80,6 +80,11 @@ impl<'a> Destination<'a> {
         })
     }
 
+    /// Fails as an upload would, and leaves nothing behind.
+    pub fn try_upload(&self) -> Result<()> {
+        retry(|| self.start()).map(|session| self.cancel(session))
+    }
+
     pub fn has(&self, blob: &Descriptor) -> Result<bool> {
         retry(|| self.holds(blob))
     }
