@@ -14,9 +14,11 @@ CARGO_TEST = cargo test --locked $(if $(AS_ROOT),$(SUDO_RUNNER))
 
 .PHONY: demo lint test e2e cgroup2 packages faults fuzz bench install release wheel macos-wheels test-wheel dist github-release
 
-demo: setup-demo release
-	$(OHPACK) build recipes/toolbox.toml -o oci:out/toolbox
-	$(OHPACK) check oci:out/toolbox
+# Optimising ohpack would take minutes longer than it saves here, and the tests share this build.
+demo: setup-demo
+	cargo build --locked
+	target/debug/ohpack build recipes/toolbox.toml -o oci:out/toolbox
+	target/debug/ohpack check oci:out/toolbox
 
 lint: setup-lint
 	scripts/lint.sh
