@@ -8,14 +8,15 @@ source "$(dirname "$0")/lib.sh"
 base=oci:$KEPT/bench-bullseye:base
 start_registry
 
-# recipe NAME PACKAGE...: an application, and tmux.
+# recipe NAME PACKAGE...: an application and tmux, less what mini-swe-agent's definition leaves out.
 recipe() {
     jq -nr '"schema = 1\ntools = [\"tmux\"]\n[[python_app]]\nname = \"\($ARGS.positional[0])\"
 packages = \($ARGS.positional[1:] | tojson)"' --args "$@"
+    sed -n '/^\[bundle/,/^]/p' "$PROJECT/recipes/agents/mini-swe-agent.toml"
 }
 shared=('litellm[mcp]' orjson fastapi)
-recipe mini mini-swe-agent "${shared[@]}" idna==3.10 >ohpack.toml
-recipe mini mini-swe-agent "${shared[@]}" idna==3.11 >changed.toml
+recipe mini-swe-agent mini-swe-agent "${shared[@]}" idna==3.10 >ohpack.toml
+recipe mini-swe-agent mini-swe-agent "${shared[@]}" idna==3.11 >changed.toml
 recipe second "${shared[@]}" idna==3.10 >second.toml
 cp ohpack.toml unlocked.toml
 
