@@ -54,12 +54,14 @@ fn conda() -> CondaSettings {
     files.extend(home.iter().flat_map(|it| [it.join(".condarc"), it.join(".mambarc")]));
     files.extend(["CONDARC", "MAMBARC"].into_iter().filter_map(path_in));
 
+    let netrc = path_in("NETRC").or(home.map(|it| it.join(".netrc")));
     let either = |name| variable(&format!("MAMBA_{name}")).or(variable(&format!("CONDA_{name}")));
     CondaSettings {
         channel: variable("OHPACK_CONDA_CHANNEL"),
         files,
         channel_alias: either("CHANNEL_ALIAS"),
         ssl_verify: either("SSL_VERIFY"),
+        netrc: netrc.and_then(|path| text::read(&path).ok()).unwrap_or_default(),
     }
 }
 

@@ -132,7 +132,7 @@ fn layer(
 
     let task = Task::spinner(format_args!("installing {names}"));
     let scratch = store.scratch()?;
-    let mut uv = python::uv_command(settings);
+    let mut uv = python::uv_command(settings)?;
     uv.args(["pip", "install", "--quiet", "--only-binary=:all:", "--link-mode=copy"]);
     uv.arg(format!("--python-version={}", target.version));
     uv.arg(format!("--python-platform={}", target.platform));

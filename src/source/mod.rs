@@ -13,6 +13,7 @@ pub mod git;
 pub mod image;
 mod interpreter;
 mod kind;
+mod netrc;
 mod npm;
 mod on_disk;
 mod pinned;

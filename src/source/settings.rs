@@ -53,6 +53,8 @@ pub struct CondaSettings {
     pub files: Vec<PathBuf>,
     pub channel_alias: Option<String>,
     pub ssl_verify: Option<String>,
+    /// The text of the user's `.netrc`.
+    pub netrc: String,
 }
 
 #[derive(Clone, Default)]

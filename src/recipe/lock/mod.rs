@@ -15,6 +15,7 @@ pub use request::Request;
 use crate::support::digest::Digest;
 use crate::support::error::{Error, Result, error};
 use crate::support::platform::Arch;
+use crate::support::redact::without_credentials;
 use crate::support::store::Store;
 use crate::support::{progress, text, workers};
 use file::Section;

@@ -118,7 +118,8 @@ impl Archive {
             arch,
             mirrors: distinct(main),
             security: distinct(security),
-            expects_security: is_hosts && !["sid", "unstable"].contains(&&*suite.name),
+            expects_security: (is_hosts || !choices.security.is_empty())
+                && !["sid", "unstable"].contains(&&*suite.name),
             snapshots: choices.snapshots.clone(),
         })
     }

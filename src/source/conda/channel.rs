@@ -7,6 +7,7 @@ use url::Url;
 use super::condarc::Condarc;
 use crate::oci::transport::{Site, Validators};
 use crate::source::fetcher::Fetcher;
+use crate::source::netrc;
 use crate::support::error::{Error, ErrorKind, Result, error};
 use crate::support::progress;
 use crate::support::redact::without_token;
@@ -22,8 +23,18 @@ impl Channel {
     pub fn open(fetcher: Fetcher, channel: &str) -> Result<Self> {
         let condarc = Condarc::read(&fetcher.settings.conda, &fetcher.settings.variables)?;
         let ca_file = condarc.ca_file();
-        let mirror = |url| Mirror(fetcher.transports.registries.site(url, ca_file.as_deref()));
-        Ok(Self(condarc.urls(channel)?.iter().map(mirror).collect()))
+        let logins = netrc::parse(&fetcher.settings.conda.netrc);
+        let mirror = |mut url: Url| {
+            if let Some(login) = logins.iter().find(|it| it.is_for_host_of(&url))
+                && url.username().is_empty()
+            {
+                // Only a URL with no host refuses these.
+                let _ = url.set_username(&login.user.replace('%', "%25"));
+                let _ = url.set_password(Some(&login.password.replace('%', "%25")));
+            }
+            Mirror(fetcher.transports.registries.site(&url, ca_file.as_deref()))
+        };
+        Ok(Self(condarc.urls(channel)?.into_iter().map(mirror).collect()))
     }
 
     /// A mirror that fails gives way to the next.

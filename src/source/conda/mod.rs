@@ -27,6 +27,7 @@ use crate::recipe::{self, Recipe};
 use crate::support::error::{Context, Result, error};
 use crate::support::path::ImagePath;
 use crate::support::progress::Task;
+use crate::support::redact::without_token;
 use crate::support::tree::{Ecosystem, Package};
 use channel::Channel;
 use condarc::Condarc;
@@ -99,8 +100,9 @@ impl Source for Conda {
 
     fn resolve(&self, fetcher: Fetcher, kept: &[Pin]) -> Result<Vec<Pin>> {
         let task = Task::spinner(format_args!("conda {}", fetcher.arch));
-        let pins =
-            solve::pins(fetcher, &Channel::open(fetcher, &self.channel)?, &self.specs, kept)?;
+        let channel = Channel::open(fetcher, &self.channel)?;
+        let updated = fetcher.pins.updated(fetcher.arch, &self.request().table);
+        let pins = solve::pins(fetcher, &channel, &self.specs, kept, &updated)?;
         task.finish(format_args!("{} packages resolved", pins.len()));
         Ok(pins)
     }
@@ -232,6 +234,7 @@ fn readiness(settings: &Settings) -> Vec<Readiness> {
 
 fn last_part(channel: &str) -> String {
     let path = url::Url::parse(channel).map_or(channel.into(), |url| url.path().to_owned());
+    let path = without_token(&format!("{path}/")).replace("/t/…/", "/");
     path.rsplit('/').find(|part| !part.is_empty()).unwrap_or("unnamed").to_owned()
 }
 

@@ -40,6 +40,7 @@ pub fn pins(
     channel: &Channel,
     specs: &[String],
     kept: &[Pin],
+    updated: &[String],
 ) -> Result<Vec<Pin>> {
     let specs: Vec<MatchSpec> = specs.iter().map(|it| parse(it)).collect::<Result<_>>()?;
     let records = channel.with_mirror(|mirror| reachable(fetcher, mirror, &specs))?;
@@ -47,28 +48,38 @@ pub fn pins(
     let kept: HashSet<&String> = kept.iter().filter_map(|pin| pin.path.as_ref()).collect();
     let favoured: Vec<&RepoDataRecord> =
         records.iter().filter(|it| kept.contains(&path(it))).collect();
-    let solve = |constraints| {
-        Solver.solve(SolverTask {
+    let solve = |constraints, locked_packages| {
+        let task = SolverTask {
             specs: specs.clone(),
             constraints,
-            locked_packages: favoured.clone(),
+            locked_packages,
             virtual_packages: target(fetcher.arch),
             ..SolverTask::from_iter([&records])
-        })
+        };
+        Solver.solve(task).map(|it| it.records).map_err(|fault| conflict(fault, fetcher.arch))
     };
+
+    // What is to move goes where a fresh solution has it, even if others must follow.
+    let fresh = if updated.is_empty() { Vec::new() } else { solve(Vec::new(), Vec::new())? };
+    let is_updated = |it: &&RepoDataRecord| {
+        updated.iter().any(|name| name == it.package_record.name.as_normalized())
+    };
+    let moved = exactly(fresh.iter().filter(is_updated))?;
 
     // A favoured package gives way to a new one's latest version, so those that the recipe names
     // are held where they are, unless nothing fits then.
-    let named =
-        favoured.iter().filter(|it| specs.iter().any(|spec| spec.matches(&it.package_record)));
-    let held = named.map(|it| &it.package_record);
-    let held = held.map(|it| parse(&format!("{} =={}", it.name.as_normalized(), it.version)));
-    let held: Vec<MatchSpec> = held.collect::<Result<_>>()?;
-    let solved = match solve(held.clone()) {
-        Err(_) if !held.is_empty() => solve(Vec::new()),
+    let is_named = |it: &&RepoDataRecord| specs.iter().any(|spec| spec.matches(&it.package_record));
+    let held = exactly(favoured.iter().copied().filter(is_named))?;
+    let solved = match solve([&moved[..], &held].concat(), favoured.clone()) {
+        Err(_) if !held.is_empty() => solve(moved, favoured.clone()),
         solved => solved,
     };
-    solved.map_err(|fault| conflict(fault, fetcher.arch))?.records.iter().map(pin).collect()
+    solved?.iter().map(pin).collect()
+}
+
+fn exactly<'a>(records: impl Iterator<Item = &'a RepoDataRecord>) -> Result<Vec<MatchSpec>> {
+    let packages = records.map(|it| &it.package_record);
+    packages.map(|it| parse(&format!("{} =={}", it.name.as_normalized(), it.version))).collect()
 }
 
 /// The records of the packages that are asked for, and of all that any of those could need.

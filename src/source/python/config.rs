@@ -9,6 +9,7 @@ use serde::Serialize;
 use toml::{Table, Value};
 
 use crate::source::settings::Settings;
+use crate::support::error::{Result, error};
 use crate::support::text;
 
 /// A setting or a variable with one of these in its name bears on how a package is built.
@@ -58,16 +59,34 @@ impl<'a> Config<'a> {
     }
 
     /// `has_index` says that the requirements name an index, which wins over pip's as it does in pip.
-    pub fn command(&self, has_index: bool) -> Command {
+    pub fn command(&self, has_index: bool) -> Result<Command> {
+        if self.has("target") {
+            return Err(error!(
+                Config,
+                "uv's settings name a `target`, where it would install instead"
+            )
+            .help("take that out of [pip], or set UV_NO_CONFIG=1"));
+        }
         let uv = &self.settings.uv;
-        let mut command = Command::new(program(self.settings));
+        let mut command = Command::new(self.program());
         if let Some(project) = &self.project {
             command.arg("--project").arg(project);
         }
         let pip_index = uv.pip_index.as_ref().filter(|_| !has_index && !self.names_default_index());
         command.envs(pip_index.map(|url| ("UV_DEFAULT_INDEX", url)));
         command.envs(uv.extra_indexes.as_ref().map(|urls| ("UV_EXTRA_INDEX_URL", urls)));
-        command
+        Ok(command)
+    }
+
+    /// A project that wants one version of uv has it on `PATH`, and ours is likely another.
+    fn program(&self) -> PathBuf {
+        let folders = self.settings.search_path.iter().flat_map(std::env::split_paths);
+        let users = folders.map(|it| it.join("uv")).find(|it| it.is_file());
+        users.filter(|_| self.has("required-version")).unwrap_or(program(self.settings).into())
+    }
+
+    fn has(&self, key: &str) -> bool {
+        self.tables.iter().any(|table| table.contains_key(key))
     }
 
     pub fn of_builds(&self) -> OfBuilds {

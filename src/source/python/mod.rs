@@ -43,7 +43,7 @@ pub(super) const KIND: Kind =
     Kind { tools, environments: sources, readiness, ..Kind::new(Ecosystem::Pypi, purl) };
 
 /// uv, with the indexes that the user has named for it or for pip.
-pub fn uv_command(settings: &Settings) -> Command {
+pub fn uv_command(settings: &Settings) -> Result<Command> {
     config::Config::read(settings, None).command(false)
 }
 

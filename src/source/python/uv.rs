@@ -70,7 +70,7 @@ impl Uv<'_> {
     }
 
     fn command_with(&self, config: &Config, arguments: &[&str]) -> Result<Command> {
-        let mut command = config.command(self.requirements.names_index());
+        let mut command = config.command(self.requirements.names_index())?;
         command.args(arguments);
         command.args(interpreter(&self.target.python, self.fetcher, self.recipe)?);
         if arguments.first() == Some(&"pip") {
@@ -148,6 +148,9 @@ pub fn run(uv: &mut Command, fetcher: Fetcher) -> Result<String> {
     program::output(uv, SUPPLY).map_err(|fault| match fault.kind() {
         ErrorKind::Source if fetcher.offline => {
             fault.with_kind(ErrorKind::Offline).help("build once without --offline")
+        }
+        _ if fault.to_string().contains("Required uv version") => {
+            fault.help("put that version of uv first on PATH, or set UV_NO_CONFIG=1")
         }
         _ => fault,
     })

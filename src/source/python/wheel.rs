@@ -53,7 +53,7 @@ impl OneWheel {
     }
 
     fn pip(&self, fetcher: Fetcher, action: &str) -> Result<Command> {
-        let mut command = uv::config(fetcher, &self.recipe).command(false);
+        let mut command = uv::config(fetcher, &self.recipe).command(false)?;
         command.args(["pip", action, "--no-deps", "--only-binary=:all:"]);
         command.args(["--python-version", PYTHON, "--python-platform", &self.platform]);
         if let Some(python) = &self.python {

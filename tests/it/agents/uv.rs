@@ -45,6 +45,9 @@ fn indexes_come_from_uvs_settings_and_pips_variables() {
     assert_eq!(lock(), "3");
     case.write("app/uv.toml", index("own"));
     assert_eq!(lock(), "1");
+
+    case.write("app/uv.toml", "pip.target = 'vendor'");
+    case.ohpack("lock app/ohpack.toml --update").fails_with(&["`target`", "UV_NO_CONFIG"]);
 }
 
 #[test]

@@ -75,7 +75,15 @@ fn locking_again_keeps_what_fits_and_a_conflict_is_short() {
     assert_eq!(pinned(&case), "app-1 lib-1 plug-1");
     case.ohpack("lock --update-package lib").ok();
     assert_eq!(pinned(&case), "app-1 lib-39 plug-1");
-    recipe(&case, "./web/own", "'plug=2', 'app'");
+    case.sh("cp ohpack.lock kept.lock").ok();
+    recipe(&case, "./web/own", "'app', 'lib'");
+    channel.add("app-40-0.conda", &["lib >=40"], &[]).add("lib-40-0.conda", &[], &[]);
+    channel.index_as_shards();
+    case.ohpack("lock --update-package app").ok();
+    assert_eq!(pinned(&case), "app-40 lib-40");
+    case.sh("cp kept.lock ohpack.lock").ok();
+
+    recipe(&case, "./web/own", "'plug=2', 'app<40'");
     case.ohpack("lock").ok();
     assert_eq!(pinned(&case), "app-39 lib-39 plug-2");
 
@@ -153,4 +161,19 @@ fn an_unchanged_index_is_not_downloaded_again() {
         grep -oP 'noarch/repodata.json HTTP/1.1" \K\d+' log"#;
     assert_eq!(case.sh(script).ok(), "200\n304\n");
     assert_eq!(pinned(&case), "app-1");
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_login_may_be_in_netrc_and_no_token_names_a_channel() {
+    let case = Case::with_shared_cache();
+    Channel::new(&case).add("app-1-0.conda", &[], &[]).index();
+    case.sh("mkdir web/t; mv web/own web/t/s3cret").ok();
+    let url = serve(case.path("web"));
+    recipe(&case, &format!("http://{}/t/s3cret", url.rsplit('@').next().unwrap()), "'app'");
+    case.write("netrc", format!("machine 127.0.0.1\r\nlogin builder password {SECRET}@/\r\n"));
+
+    case.ohpack("lock").exits(1);
+    case.sh("NETRC=netrc $OHPACK lock").ok();
+    assert!(!case.read("ohpack.lock").contains("s3cret"));
 }

@@ -1,13 +1,13 @@
 //! What the host's own configuration says about mirrors, keys and proxies. Nothing of it is changed.
 
 mod config;
-mod logins;
 mod sources;
 
 use std::path::PathBuf;
 
+use crate::source::netrc;
+pub use crate::source::netrc::Login;
 pub use config::Config;
-pub use logins::Login;
 
 use super::distribution::Distribution;
 use crate::source::settings::AptSettings;
@@ -36,7 +36,9 @@ impl Host {
     }
 
     pub fn logins(&self) -> Vec<Login> {
-        logins::all(&self.config)
+        let more = config::parts(&self.config.place("netrcparts", "auth.conf.d"), &["conf"]);
+        let files = [self.config.place("netrc", "auth.conf")].into_iter().chain(more);
+        files.flat_map(|path| netrc::parse(&config::read(&path))).collect()
     }
 
     /// The release whose packages it runs. Mint and its like have a codename of their own, and

@@ -1,8 +1,6 @@
-//! `auth.conf`: a login for each mirror, in the format of netrc.
+//! `.netrc`, and apt's `auth.conf` in the same format: a login for each machine.
 
 use url::Url;
-
-use super::config::{Config, parts, read};
 
 /// It holds passwords, and so has no `Debug`.
 #[derive(Default)]
@@ -12,13 +10,7 @@ pub struct Login {
     pub password: String,
 }
 
-pub fn all(config: &Config) -> Vec<Login> {
-    let more = parts(&config.place("netrcparts", "auth.conf.d"), &["conf"]);
-    let files = [config.place("netrc", "auth.conf")].into_iter().chain(more);
-    files.flat_map(|path| parse(&read(&path))).collect()
-}
-
-fn parse(text: &str) -> Vec<Login> {
+pub fn parse(text: &str) -> Vec<Login> {
     let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
     let mut words = lines.flat_map(str::split_whitespace);
     let mut logins: Vec<Login> = Vec::new();
@@ -26,6 +18,7 @@ fn parse(text: &str) -> Vec<Login> {
         let mut value = || words.next().unwrap_or_default().to_owned();
         match (word, logins.last_mut()) {
             ("machine", _) => logins.push(Login { machine: value(), ..Login::default() }),
+            ("default", _) => logins.push(Login::default()),
             ("login", Some(login)) => login.user = value(),
             ("password", Some(login)) => login.password = value(),
             _ => {}
@@ -35,7 +28,12 @@ fn parse(text: &str) -> Vec<Login> {
 }
 
 impl Login {
-    /// The machine is `[SCHEME://]HOST[:PORT][/PATH]`. Without a scheme it is for HTTPS alone.
+    /// As curl reads it, by the host's name alone.
+    pub fn is_for_host_of(&self, url: &Url) -> bool {
+        url.host_str().is_some_and(|host| host.eq_ignore_ascii_case(&self.machine))
+    }
+
+    /// As apt reads it. The machine is `[SCHEME://]HOST[:PORT][/PATH]`. Without a scheme it is for HTTPS alone.
     pub fn is_for(&self, url: &Url) -> bool {
         let (scheme, rest) = self.machine.split_once("://").unwrap_or(("https", &self.machine));
         let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
