@@ -139,7 +139,7 @@ fn offline_builds_from_the_cache_alone() {
     let project = Project::with_mirror(GREETING);
     project.refuses("--offline", &["apt", "without --offline"]);
     project.ohpack("lock").ok();
-    project.refuses("--offline", &["the cache lacks", "greeting 1.0"]);
+    project.refuses("--offline", &["the cache lacks bash 1, ", "for apt"]);
     let expected = project.build("")["digest"].clone();
 
     project.sh("rm -r mirror keyring.gpg").ok();
