@@ -34,7 +34,7 @@ pub fn by_path(holder: &Holder, reference: &Reference, is_whole: bool) -> Option
     let is_packaged = (catalog.declares(deb, &path) || is_at_hand()) && catalog.is_movable(&path);
     let is_applet = catalog.rules.applets.iter().any(|it| it.as_bytes() == path.name());
     let is_asked = catalog.is_part_of_asked(deb);
-    if !is_packaged && !(is_applet && is_asked) {
+    if !(is_packaged || (is_applet && is_asked)) {
         return None;
     }
 
