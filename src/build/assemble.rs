@@ -4,15 +4,16 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::materials::{self, Materials};
 use super::plan::Plan;
 use super::verbatim::{self, Kind, Verbatim};
-use super::{conditions, environments, exclusions, exports, layers, spec};
+use super::{conditions, environments, exports, layers, spec};
 use crate::build::toolbox::{Spec, expected};
-use crate::bundle::triggers::{self, Triggered};
-use crate::bundle::{Assembly, Bundler, Foreign, Layout, Needs, Rules};
-use crate::bundle::{applets, diversions, indexes, links, text_patches, wrappers};
-use crate::recipe::{self, Fragment, PathPlace, RUNTIME, Recipe};
-use crate::source::apt::{self, Installed};
+use crate::bundle::triggers::Triggered;
+use crate::bundle::{Assembly, Bundler, Foreign, Needs, Rules};
+use crate::bundle::{applets, links, wrappers};
+use crate::recipe::{self, Fragment, PathPlace, RUNTIME};
+use crate::source::apt::Installed;
 use crate::source::{Environment, Fetcher};
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
@@ -61,24 +62,8 @@ struct Assembler<'a> {
 pub fn assemble(plan: &Plan, fetcher: Fetcher, own: &[Verbatim]) -> Result<Assembled> {
     let (recipe, layout) = (&plan.recipe, &plan.layout);
     let mut assembly = Assembly::new(layout);
-    let mut installed = apt::install(fetcher, recipe, &plan.apt)?;
-    indexes::add_all(recipe, &mut installed)?;
-    let triggered = triggers::run_all(recipe, layout, fetcher.store(), &mut installed)?;
-    let mut environments = environments::install(plan, fetcher)?;
-    let trees = environments.iter_mut().map(|it| &mut it.tree).chain([&mut installed.tree]);
-    apply_patches(recipe, layout, &mut trees.collect::<Vec<_>>(), &mut assembly)?;
-    diversions::add_all(recipe, layout, &mut installed)?;
-
-    let mut trees = vec![&installed.tree];
-    trees.extend(environments.iter().map(|it| &it.tree));
-    // A program's own sysroot or image is never listed whole.
-    let unmatched =
-        if plan.programs.is_empty() { exclusions::unmatched(recipe, &trees)? } else { Vec::new() };
-    let own_rules = Rules::of(recipe)?;
-    for Environment { tree, commands, .. } in &mut environments {
-        exclusions::drop_emptied_packages(tree, &own_rules)?;
-        commands.retain(|command| tree.contains(command));
-    }
+    let Materials { installed, triggered, environments, warnings } =
+        materials::prepare(plan, fetcher, &mut assembly)?;
 
     let others = verbatim::read_others(plan, fetcher, &installed.tree)?;
     let verbatim: Vec<&Verbatim> = others.iter().chain(own).collect();
@@ -107,27 +92,8 @@ pub fn assemble(plan: &Plan, fetcher: Fetcher, own: &[Verbatim]) -> Result<Assem
     };
     let mut assembled = assembler.run(fetcher)?;
     assembled.messages.warnings.extend(verbatim::line_end_warning(&others)?);
-    assembled.messages.warnings.extend(environments.into_iter().flat_map(|it| it.warnings));
-    assembled.messages.warnings.extend(unmatched);
+    assembled.messages.warnings.extend(warnings);
     Ok(assembled)
-}
-
-fn apply_patches(
-    recipe: &Recipe,
-    layout: &Layout,
-    trees: &mut [&mut Tree],
-    assembly: &mut Assembly,
-) -> Result<()> {
-    for fragment in &recipe.fragments {
-        for (index, patch) in fragment.document.patch.iter().enumerate() {
-            for (path, change) in text_patches::apply(patch, trees)
-                .map_err(fragment.blame(format!("patch.{index}")))?
-            {
-                assembly.edited.entry(layout.place(&path).into()).or_default().push(change);
-            }
-        }
-    }
-    Ok(())
 }
 
 impl<'a> Assembler<'a> {

@@ -7,6 +7,7 @@ mod environments;
 mod exclusions;
 mod exports;
 mod layers;
+mod materials;
 pub mod overlay;
 mod packaged;
 mod plan;
