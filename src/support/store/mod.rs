@@ -107,6 +107,21 @@ mod tests {
     use super::*;
 
     #[test]
+    fn pruning_spares_what_an_open_store_has_used() {
+        let directory = tempfile::tempdir().unwrap();
+        let all = upkeep::Limits { max_age: None, max_bytes: None };
+        let (store, key) = (Store::at(directory.path()).unwrap(), Digest::of("blob"));
+        store.put(&b"blob"[..]).unwrap();
+        store.put_record("bucket", &key, &1).unwrap();
+
+        upkeep::prune(directory.path(), &all).unwrap();
+        assert!(store.blob(&key).is_some() && store.record("bucket", &key) == Some(1));
+        drop(store);
+        upkeep::prune(directory.path(), &all).unwrap();
+        assert_eq!(upkeep::usage(directory.path()).entries, 0);
+    }
+
+    #[test]
     fn the_cache_is_known_through_a_symlink() {
         let directory = tempfile::tempdir().unwrap();
         let real = directory.path().canonicalize().unwrap();

@@ -37,7 +37,7 @@ impl Store {
     }
 
     fn read_record(&self, bucket: &str, key: &Digest) -> Option<Vec<u8>> {
-        let mut file = std::fs::File::open(self.record_path(bucket, key)).ok()?;
+        let mut file = std::fs::File::open(self.hold_record(bucket, key).ok()?).ok()?;
         let mut checksum = [0; 65];
         let mut body = Vec::new();
         file.read_exact(&mut checksum).and_then(|()| file.read_to_end(&mut body)).ok()?;
@@ -51,10 +51,12 @@ impl Store {
         let mut staged = StagedFile::within(&self.root.join("tmp"))?;
         staged.write_all(format!("{}\n", Digest::of(body).hex()).as_bytes())?;
         staged.write_all(body)?;
-        staged.publish(&self.record_path(bucket, key)).map(drop)
+        staged.publish(&self.hold_record(bucket, key)?).map(drop)
     }
 
-    fn record_path(&self, bucket: &str, key: &Digest) -> PathBuf {
-        self.root.join("records").join(bucket).join(key.hex())
+    /// A build may read what it has just written, so records are leased as blobs are.
+    fn hold_record(&self, bucket: &str, key: &Digest) -> Result<PathBuf> {
+        let name = format!("records/{bucket}/{}", key.hex());
+        self.lease.hold(&name).map(|()| self.root.join(name))
     }
 }

@@ -102,7 +102,8 @@ fn summary<T: std::hash::Hash + Send>(
         let below = metadata.is_dir().then(|| summary(&entry.path(), ignored, facts));
         Some((entry.file_name(), facts(entry, &metadata).ok(), below))
     };
-    Digest::of_hash(&entries.par_iter().map(describe).collect::<Vec<_>>())
+    let mode = directory.metadata().ok().map(|it| it.mode());
+    Digest::of_hash(&(mode, entries.par_iter().map(describe).collect::<Vec<_>>()))
 }
 
 #[cfg(test)]
@@ -120,6 +121,7 @@ mod tests {
             ("cp -a a b; rm -r a; mv b a", true),
             ("touch -r a/file ../time; echo two >a/file; touch -r ../time a/file", false),
             ("mkdir a/own", true),
+            ("chmod 700 .", false),
             ("rm a/file", false),
             ("touch a/more", false),
             ("chmod +x a/file", false),
