@@ -59,10 +59,14 @@ fn add_bytecode_of(
     fetcher: Fetcher,
     parts: &mut [Part],
 ) -> Result<()> {
+    let rules = Rules::of(&plan.recipe)?;
     for part in parts.iter_mut().filter(|part| !super::verbatim::NAMES.contains(&&*part.name)) {
         for (source, path, content) in
             python::compile(fetcher, &plan.recipe, interpreter, &part.tree)?
         {
+            if rules.exclude.covers(&path) {
+                continue;
+            }
             let origin =
                 part.tree.get(&source).map_or(Origin::named("bytecode"), |it| it.origin.clone());
             part.tree.replace(path.clone(), Entry::file(content, 0o644, &origin))?;

@@ -26,7 +26,7 @@ pub fn drop_emptied_packages(tree: &mut Tree, rules: &Rules) -> Result<()> {
         let (is_cut, stays) = fates.entry(package).or_default();
         let is_excluded = rules.exclude.covers(path);
         *is_cut |= is_excluded;
-        *stays |= !is_excluded && !is_entry_point(path, entry)?;
+        *stays |= !is_excluded && entry.content().is_some() && !is_entry_point(path, entry)?;
     }
 
     let is_emptied = |package: &Package| fates.get(package) == Some(&(true, false));
@@ -55,7 +55,13 @@ pub fn unmatched(recipe: &Recipe, trees: &[&Tree]) -> Result<Vec<String>> {
     for fragment in recipe.fragments.iter().filter(|it| it.source.directory.is_some()) {
         for pattern in &fragment.document.bundle.exclude {
             let glob = Globs::with_contents([pattern.clone()])?;
-            if !trees.iter().flat_map(|tree| tree.iter()).any(|(path, _)| glob.covers(path)) {
+            let bytecode_of = |path: &ImagePath| {
+                let name = [path.name().strip_suffix(b".py")?, b".cpython.pyc"].concat();
+                Some(path.parent().join("__pycache__").join(name))
+            };
+            let matches =
+                |path| glob.covers(path) || bytecode_of(path).is_some_and(|it| glob.covers(&it));
+            if !trees.iter().flat_map(|tree| tree.iter()).any(|(path, _)| matches(path)) {
                 warnings.push(format!(
                     "{}: `exclude` has {pattern}, which matches nothing\n  \
                      Debian's files go by their own paths, as /usr/share/…, and all others by those in {}",

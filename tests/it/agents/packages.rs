@@ -54,12 +54,14 @@ fn a_changed_package_costs_one_layer_and_each_is_explained() {
     let why = case.ohpack(&format!("why oci:image {folder}/../deep/__init__.py")).ok();
     assert!(folder.ends_with("/large") && why.contains("[python]: small -> deep"), "{why}");
 
-    let excluded = "--set 'bundle.exclude=[\"/openhands/**/deep\", \"/openhands/nothing\"]'";
+    let excluded =
+        "--set 'bundle.exclude=[\"/openhands/**/deep\", \"**/*.pyc\", \"/openhands/nothing\"]'";
     let ran = case.ohpack(&format!("build --compression zstd -o oci:image {excluded}"));
     assert_eq!(
         ran.exits(0).says(&["/openhands/nothing"]).stderr.matches("matches nothing").count(),
         1
     );
+    assert!(!case.ohpack("ls -R oci:image").ok().contains(".pyc"));
     let sbom = case.ohpack("sbom oci:image").ok();
     assert!(sbom.contains("pkg:pypi/small") && !sbom.contains("pkg:pypi/deep"));
 }
