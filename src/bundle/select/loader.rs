@@ -13,6 +13,8 @@ pub const LDD: &str = "/usr/bin/ldd";
 /// variable on, or clear it.
 pub fn variable(holder: &Holder) -> Target {
     let is_library = |path: &ImagePath| path.name().split(|&it| it == b'.').any(|it| it == b"so");
+    let diverted = &holder.catalog.installed.diverted;
+    let is_command = |path| is_command(path) || diverted.iter().any(|(_, real)| real == path);
     let linked: &[String] = match &holder.scan.format {
         Format::Elf(elf) if is_command(holder.path) || is_library(holder.path) => &elf.needed,
         Format::Elf(_) => return Target::Unrelated,

@@ -69,6 +69,9 @@ fn pip_compiles_an_extension_at_run_time_for_debians_python_and_condas() {
 #[ignore = "slow"]
 fn bundled_tools_preload_into_bundled_programs_and_the_bases_preload_is_ignored() {
     require!("runc", "umoci", "mmdebstrap");
+    let alone = on(&with_packages("faketime", ""), Base::Musl, "-- faketime 2001-02-03 date +%Y");
+    assert_eq!(alone.ok(), "2001\n");
+
     let case = with_packages("coreutils faketime", "");
     let script = "PATH=/openhands/bin
         faketime 2001-02-03 date +%Y; stdbuf -oL cat /proc/self/maps; ldd /openhands/bin/cat";

@@ -30,7 +30,8 @@ with_compiler() {
 
     # As a Makefile that was written for Debian has it, in two steps and through a library.
     "$bin/$1" -Werror -c -fPIC -Dmain=real -I/usr/include/libxml2 a.c
-    "$bin/$1" -Werror -shared a.o -L/usr/lib -lxml2 -lm -o liba.so
+    "$bin/$1" -Werror -fsyntax-only -I /usr/include -isystem /usr/include/libxml2 a.c
+    "$bin/$1" -Werror -shared a.o -L /usr/lib -L/lib -lxml2 -lm -o liba.so
     echo 'int real(int, char **); int main(int c, char **v) { return real(c, v); }' >b.c
     "$bin/$1" -Werror b.c -L. -la -Wl,-rpath,"$PWD" -o b
     [ "$(./b)" = 42 ]
@@ -46,6 +47,8 @@ with_gcc() {
     with_compiler gcc g++
     $bin/g++ -flto -O2 a.cc -o e
     verify ./e
+    $bin/c99 -I/usr/include/libxml2 a.c -lxml2 -lm -o f
+    verify ./f
 }
 
 with_clang() { with_compiler clang clang++; }
