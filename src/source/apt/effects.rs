@@ -22,7 +22,9 @@ pub struct Effects {
 impl Effects {
     /// One command of the install script.
     pub fn note(&mut self, command: &str, arguments: &[String]) {
-        self.runs.insert(command.to_owned());
+        if command.contains(char::is_alphabetic) {
+            self.runs.insert(command.to_owned());
+        }
 
         let is_option = |name: &str| arguments.iter().any(|it| it == name);
         if command == "mkdir" || (command == "install" && is_option("-d")) {
