@@ -22,19 +22,17 @@ use_cross_compiler() {
 }
 
 use_standard_library() {
-    local toolchain=$PWD/target/tools/rust-$arch version
+    local toolchain=$PWD/target/tools/rust-$arch
     [[ ! -d $(rustc --print target-libdir --target "$triple") ]] || return 0
 
     if [[ ! -d $toolchain/lib/rustlib/$triple ]]; then
-        if ! command -v micromamba >/dev/null; then
-            rustup target add "$triple"
-            return
-        fi
-        version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+        rustup target add "$triple" && return
         micromamba create --yes --quiet --prefix "$toolchain" --override-channels \
-            --channel conda-forge "rust=$version" "rust-std-$triple=$version"
+            --channel conda-forge rust "rust-std-$triple"
     fi
     export RUSTC=$toolchain/bin/rustc
+    # conda-forge's may be a version behind what some crates declare.
+    cargo_flags+=(--ignore-rust-version)
 }
 
 cargo_flags=(--locked --profile "$profile")

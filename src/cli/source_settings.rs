@@ -21,8 +21,9 @@ pub fn read() -> Settings {
             snapshot: variable("OHPACK_APT_SNAPSHOT"),
             keyring: variable("OHPACK_APT_KEYRING"),
             config: path_in("APT_CONFIG"),
-            http_proxy: variable("http_proxy").or_else(|| variable("HTTP_PROXY")),
-            https_proxy: variable("https_proxy").or_else(|| variable("HTTPS_PROXY")),
+            // As apt does, in lower case alone.
+            http_proxy: variable("http_proxy"),
+            https_proxy: variable("https_proxy"),
             no_proxy: variable("no_proxy").or_else(|| variable("NO_PROXY")).unwrap_or_default(),
         },
         conda: conda(),
