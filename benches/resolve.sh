@@ -7,6 +7,8 @@ runs=${RUNS:-5}
 cp "$PROJECT/recipes/toolbox.toml" ohpack.toml
 "$OHPACK" lock -v 2>lock.log
 names=$(sed -n '/^asked/,/^]/s/^  "\([^ ]*\)",$/\1/p' ohpack.lock | xargs)
+# A lock does not list what a definition recommends as asked for.
+names+=" $(sed -n 's/^recommended = //p' "$PROJECT/recipes/tools/python.toml" | jq -r '.[]' | xargs)"
 sed -n 's/.* reading \([^ ]*\) at \([^ ]*\)$/deb \2 \1 main/p' lock.log | sort -k 3,3 >sources.list
 
 # apt keeps the host's proxies, and gets its best case: no hooks, translations or locks, lists that

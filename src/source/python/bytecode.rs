@@ -24,6 +24,8 @@ use crate::support::tree::{Content, Entry, Origin, Tree};
 /// must not depend on the number of threads.
 const BATCH: usize = 150;
 
+const COMPILER: &str = include_str!("compile.py");
+
 /// A module by the name that it is compiled under. In `site-packages` that is relative, so that the
 /// bytecode serves every environment; Python corrects it on import.
 type Batch<'a> = Vec<(&'a [u8], &'a Content)>;
@@ -37,7 +39,7 @@ pub fn compile(
 ) -> Result<Vec<(ImagePath, ImagePath, Content)>> {
     let (paths, batches): (Vec<_>, Vec<_>) = batches(python, tree).into_iter().unzip();
     let (store, identity) = (fetcher.store(), python.identity());
-    let key = |batch: &Batch| Digest::of_hash(&("bytecode-3", &identity, batch));
+    let key = |batch: &Batch| Digest::of_hash(&(COMPILER, &identity, batch));
 
     let mut packs: Vec<_> = batches.par_iter().map(|it| Pack::cached(store, &key(it))).collect();
     let mut missing: Vec<_> = packs.iter_mut().zip(&batches).filter(|it| it.0.is_none()).collect();
@@ -109,16 +111,9 @@ fn run(program: &Path, batch: &Batch, fetcher: Fetcher) -> Result<Tree> {
         .envs(fetcher.settings.search_path.iter().map(|path| ("PATH", path)));
     // What it has imported from a `.pyc`, which a package's build may have left, shows in its output.
     command.env("PYTHONPYCACHEPREFIX", "none");
-    command.env("PYTHONHASHSEED", "0").args([
-        "-B",
-        "-S",
-        "-W",
-        "ignore",
-        "-c",
-        include_str!("compile.py"),
-        "sources",
-        "results",
-    ]);
+    command
+        .env("PYTHONHASHSEED", "0")
+        .args(["-B", "-S", "-W", "ignore", "-c", COMPILER, "sources", "results"]);
     program::output(
         &mut command,
         "set `compile = false` under [python] on a host that cannot run it",

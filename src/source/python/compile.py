@@ -4,15 +4,16 @@ Each item is its length, in eight little-endian bytes, and then its bytes. A sou
 its path and its text. One that does not compile gives an empty item.
 """
 
+# Each import is compiled anew by every process, so `typing` alone would cost a tenth of a second.
 import importlib.util
+import io
 import marshal
 import sys
-from typing import BinaryIO
 
 CHECKED_BY_HASH = (0b11).to_bytes(4, "little")
 
 
-def read_item(file: BinaryIO) -> bytes:
+def read_item(file: io.BufferedReader) -> bytes:
     return file.read(int.from_bytes(file.read(8), "little"))
 
 
