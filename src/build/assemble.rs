@@ -112,10 +112,7 @@ impl<'a> Assembler<'a> {
             bundler.include(path, &Reason::requested(trigger));
         }
         bundler.run(&mut self.assembly)?;
-        let mut unmet = Vec::new();
-        for fragment in &recipe.fragments {
-            unmet.extend(self.add_awaited(fragment, &mut bundler)?);
-        }
+        let unmet = self.add_awaited(&mut bundler)?;
         for environment in self.environments {
             self.assembly.begin(&environment.name, true);
             bundler.add_tree(environment, &mut self.assembly)?;
@@ -193,25 +190,31 @@ impl<'a> Assembler<'a> {
         if fragment.name == RUNTIME { self.add_links(fragment) } else { Ok(()) }
     }
 
-    /// The part of a definition that waits for a file. Returns what it lacks, as warnings.
-    fn add_awaited(&mut self, fragment: &Fragment, bundler: &mut Bundler) -> Result<Vec<String>> {
+    /// The parts of definitions that wait for a file, which one of them may bring for another.
+    /// Returns what the definitions lack, as warnings.
+    fn add_awaited(&mut self, bundler: &mut Bundler) -> Result<Vec<String>> {
         let (packages, layout) = (&self.installed.tree, &self.plan.layout);
-        if fragment.document.when.is_none() {
-            // What a built-in one recommends is an extra, which a lock of an earlier release lacks.
-            let unmet = conditions::unmet(fragment, &fragment.name, self.installed);
-            return Ok(if fragment.source.directory.is_some() { unmet } else { Vec::new() });
-        }
-        let Some(by) = conditions::awaited(fragment, packages, layout, &self.assembly)? else {
-            return Ok(Vec::new());
-        };
+        let (mut waiting, others): (Vec<_>, Vec<_>) =
+            self.plan.recipe.fragments.iter().partition(|it| it.document.when.is_some());
+        let unmet = others.iter().flat_map(|it| conditions::unmet(it, &it.name, self.installed));
+        let mut unmet: Vec<String> = unmet.collect();
 
-        self.assembly.begin(&fragment.name, false);
-        for (path, reason) in conditions::included(fragment, &by, packages, self.rules)? {
-            bundler.include(&path, &reason);
+        let mut next = 0;
+        while let Some(&fragment) = waiting.get(next) {
+            next += 1;
+            let Some(by) = conditions::awaited(fragment, packages, layout, &self.assembly)? else {
+                continue;
+            };
+            self.assembly.begin(&fragment.name, false);
+            for (path, reason) in conditions::included(fragment, &by, packages, self.rules)? {
+                bundler.include(&path, &reason);
+            }
+            bundler.run(&mut self.assembly)?;
+            self.add_links(fragment)?;
+            unmet.extend(conditions::unmet(fragment, &by.to_string(), self.installed));
+            waiting.remove(std::mem::take(&mut next) - 1);
         }
-        bundler.run(&mut self.assembly)?;
-        self.add_links(fragment)?;
-        Ok(conditions::unmet(fragment, &by.to_string(), self.installed))
+        Ok(unmet)
     }
 
     fn add_programs(&mut self, packages: &Union) -> Result<()> {

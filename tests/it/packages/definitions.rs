@@ -32,6 +32,15 @@ fn a_definition_waits_for_its_file_and_an_older_lock_builds_without_what_it_reco
     assert!(!project.ohpack("build -o oci:image").exits(0).stderr.contains("warning"));
     assert!(project.has("/openhands/share/words/first"));
 
+    // The file that it waits for comes with a later definition.
+    wait_for("/usr/share/words/second");
+    project.publish("put /usr/share/words/second 2; put /usr/share/words/first 1; package words 2");
+    project
+        .write("later.toml", "when = '/usr/bin/app'\nbundle.include = ['/usr/share/words/second']");
+    project.ohpack("lock --update").ok();
+    project.build("--set 'tools=[\"./words.toml\", \"./later.toml\"]'");
+    assert!(project.has("/openhands/share/words/first"));
+
     wait_for("/usr/bin/other");
     project.build("");
     assert!(!project.has("/openhands/share/words/first"));
