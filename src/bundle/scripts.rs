@@ -52,7 +52,10 @@ fn unindexed(deb: &Deb, catalog: &Catalog, assembly: &Assembly) -> Option<String
 /// The files that it writes, and that a bundled file names.
 fn unwritten(deb: &Deb, queue: &Queue) -> Option<String> {
     let is_missed = |path: &&ImagePath| {
-        queue.absent.contains(path) && !queue.catalog.rules.links.contains(path)
+        // Every shell's script sees to `sh`, which the toolbox always has.
+        path.name() != b"sh"
+            && queue.absent.contains(path)
+            && !queue.catalog.rules.links.contains(path)
     };
     let missed: Vec<_> = deb.script.writes.iter().filter(is_missed).collect();
     (!missed.is_empty()).then(|| format!("write {}", text::list(missed)))

@@ -37,3 +37,14 @@ fn a_window_shows_its_text_and_pdflatex_writes_a_file() {
     let table = run(script.args(["--only", "xvfb texlive-latex-base", "sandbox.tsv"])).ok();
     assert_eq!(table.matches("| pass |").count(), 2, "{table}");
 }
+
+#[test]
+#[ignore = "slow"]
+fn the_recipes_that_people_start_with_build_without_a_warning() {
+    let case = Case::with_shared_cache();
+    case.ohpack("init").ok();
+    for recipe in [case.path("ohpack.toml"), project("recipes/toolbox.toml")] {
+        let ran = case.ohpack(&format!("build {recipe:?}"));
+        assert!(!ran.exits(0).stderr.contains("warning"), "{}", ran.stderr);
+    }
+}
