@@ -31,8 +31,6 @@ use_standard_library() {
             --channel conda-forge rust "rust-std-$triple"
     fi
     export RUSTC=$toolchain/bin/rustc
-    # conda-forge's may be a version behind what some crates declare.
-    cargo_flags+=(--ignore-rust-version)
 }
 
 cargo_flags=(--locked --profile "$profile")
