@@ -1,6 +1,6 @@
 //! `[[diversion]]`: scripts that stand in for packaged programs, as if the packages had shipped them.
 
-use super::layout::Layout;
+use super::layout::{self, Layout};
 use super::wrappers;
 use crate::recipe::document::Diversion;
 use crate::recipe::{Fragment, Recipe};
@@ -45,10 +45,8 @@ fn add(
     Ok(())
 }
 
-/// Programs find their files by their name and depth, so `bin/a` goes to `bin.real/a`. A second
-/// diversion of one program goes around the first.
+/// A second diversion of one program goes around the first.
 fn aside(path: &ImagePath, installed: &Installed) -> ImagePath {
-    let directory = path.parent();
-    let real = directory.parent().join([directory.name(), b".real"].concat()).join(path.name());
+    let real = layout::aside(path);
     if installed.tree.contains(&real) { aside(&real, installed) } else { real }
 }

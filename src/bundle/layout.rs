@@ -62,6 +62,10 @@ impl PrefixPath {
         self.0.name()
     }
 
+    pub fn aside(&self) -> Self {
+        Self(aside(&self.0))
+    }
+
     /// The relative target that makes a symlink here point to `destination`.
     pub fn link_to(&self, destination: &Self) -> Vec<u8> {
         self.0.link_to(&destination.0)
@@ -70,6 +74,13 @@ impl PrefixPath {
     pub fn in_image(&self) -> &ImagePath {
         &self.0
     }
+}
+
+/// Where a program goes when a script takes its place. It keeps its name and its depth, from which
+/// programs tell what to do and where their files are: `bin/a` goes to `bin.real/a`.
+pub fn aside(program: &ImagePath) -> ImagePath {
+    let directory = program.parent();
+    directory.parent().join([directory.name(), b".real"].concat()).join(program.name())
 }
 
 impl From<PrefixPath> for ImagePath {

@@ -32,8 +32,7 @@ pub fn first_line(old: &Shebang, to: &To, edits: &mut Edits) -> Result<()> {
     Ok(())
 }
 
-/// Puts `script` aside, and returns what starts it there. It keeps its name and its depth, from
-/// which programs tell what to do and where their files are: `bin/a` goes to `bin.real/a`.
+/// Puts `script` aside, and returns what starts it there.
 pub fn launcher(
     place: &PrefixPath,
     script: Content,
@@ -42,8 +41,7 @@ pub fn launcher(
     shell: &PrefixPath,
     edits: &mut Edits,
 ) -> Result<Content> {
-    let directory = place.parent();
-    let real = directory.parent().join([directory.name(), b".real"].concat()).join(place.name());
+    let real = place.aside();
 
     // Like the kernel, it passes all the line's arguments as one.
     let words = [
