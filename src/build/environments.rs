@@ -8,7 +8,7 @@ use crate::support::progress;
 use crate::support::record::Note;
 use crate::support::tree::{Entry, Origin};
 
-pub fn install(plan: &Plan, fetcher: Fetcher) -> Result<Vec<Environment>> {
+pub fn install(plan: &Plan, fetcher: Fetcher, rules: &Rules) -> Result<Vec<Environment>> {
     let mut environments: Vec<Environment> = Vec::new();
     for pinned in &plan.environments {
         let mut own = pinned.tree(fetcher)?;
@@ -20,7 +20,6 @@ pub fn install(plan: &Plan, fetcher: Fetcher) -> Result<Vec<Environment>> {
     }
 
     // A wrapper takes the name of a package's command, and one that is left out needs no launcher.
-    let rules = Rules::of(&plan.recipe)?;
     let wrappers = || plan.recipe.all(|it| &it.wrapper).filter(|it| it.to.is_none());
     for environment in &mut environments {
         environment.commands.retain(|path| !wrappers().any(|it| it.name.as_bytes() == path.name()));
@@ -50,16 +49,17 @@ pub fn add_bytecode(plan: &Plan, fetcher: Fetcher, parts: &mut [Part]) -> Result
         );
         return Ok(());
     }
-    interpreters.into_iter().try_for_each(|it| add_bytecode_of(it, plan, fetcher, parts))
+    let rules = Rules::of(&plan.recipe)?;
+    interpreters.into_iter().try_for_each(|it| add_bytecode_of(it, plan, fetcher, &rules, parts))
 }
 
 fn add_bytecode_of(
     interpreter: &Interpreter,
     plan: &Plan,
     fetcher: Fetcher,
+    rules: &Rules,
     parts: &mut [Part],
 ) -> Result<()> {
-    let rules = Rules::of(&plan.recipe)?;
     for part in parts.iter_mut().filter(|part| !super::verbatim::NAMES.contains(&&*part.name)) {
         for (source, path, content) in
             python::compile(fetcher, &plan.recipe, interpreter, &part.tree)?

@@ -23,7 +23,8 @@ pub fn prepare(plan: &Plan, fetcher: Fetcher, assembly: &mut Assembly) -> Result
     let mut installed = apt::install(fetcher, recipe, &plan.apt)?;
     indexes::add_all(recipe, &mut installed)?;
     let triggered = triggers::run_all(recipe, layout, fetcher.store(), &mut installed)?;
-    let mut environments = environments::install(plan, fetcher)?;
+    let rules = Rules::of(recipe)?;
+    let mut environments = environments::install(plan, fetcher, &rules)?;
     let trees = environments.iter_mut().map(|it| &mut it.tree).chain([&mut installed.tree]);
     apply_patches(recipe, layout, &mut trees.collect::<Vec<_>>(), assembly)?;
     diversions::add_all(recipe, layout, &mut installed)?;
@@ -33,9 +34,8 @@ pub fn prepare(plan: &Plan, fetcher: Fetcher, assembly: &mut Assembly) -> Result
     // A program's own sysroot or image is never listed whole.
     let unmatched =
         if plan.programs.is_empty() { exclusions::unmatched(recipe, &trees)? } else { Vec::new() };
-    let own_rules = Rules::of(recipe)?;
     for Environment { tree, commands, .. } in &mut environments {
-        exclusions::drop_emptied_packages(tree, &own_rules)?;
+        exclusions::drop_emptied_packages(tree, &rules)?;
         commands.retain(|command| tree.contains(command));
     }
 
