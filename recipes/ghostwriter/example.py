@@ -31,6 +31,11 @@ if TYPE_CHECKING:
 AT_ONCE = 4
 MODEL_FILE = "/tmp/model.json"
 
+# The SDK's own range overlaps the kernel's for outgoing connections, one of which can take a port
+# that was just found free. Each job chooses among ports of its own, below that range.
+FIRST_PORT = 20000
+PORTS_FOR_A_JOB = 1000
+
 
 def docker(*arguments: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(["docker", *arguments], capture_output=True, text=True, check=False)
@@ -83,11 +88,17 @@ def write_together(jobs: list[Path], image: str, platform: str, out: Path) -> di
     """The drafts that each finished job's workspace holds. One failure stops no other job."""
     # The import takes seconds, so it comes after the check for Docker.
     from openhands.workspace import DockerWorkspace
+    from openhands.workspace.docker.workspace import find_available_tcp_port
 
     def start(job: Path) -> DockerWorkspace:
-        # Four servers that start together on a small machine can outlast the default wait.
+        lowest = FIRST_PORT + jobs.index(job) * PORTS_FOR_A_JOB
         workspace = DockerWorkspace(
-            server_image=image, platform=platform, detach_logs=False, health_check_timeout=300
+            server_image=image,
+            platform=platform,
+            host_port=find_available_tcp_port(lowest, lowest + PORTS_FOR_A_JOB - 1),
+            detach_logs=False,
+            # Four servers that start together on a small machine can outlast the default wait.
+            health_check_timeout=300,
         )
         write(containers.enter_context(workspace), job, out)
         return workspace
