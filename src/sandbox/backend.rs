@@ -43,8 +43,8 @@ pub enum Keep {
 }
 
 pub struct Running {
-    /// Dropping it closes the process's stdin.
-    pub stdin: Box<dyn Write + Send>,
+    /// Dropping it closes the process's stdin. `None` if the process reads our terminal itself.
+    pub stdin: Option<Box<dyn Write + Send>>,
     /// Ends with one [`Event::Exit`].
     pub events: Receiver<Event>,
 }

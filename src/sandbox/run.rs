@@ -100,8 +100,8 @@ impl Job {
         })
     }
 
-    fn feed(&self, mut stdin: Box<dyn Write + Send>) {
-        if self.shares_stdin {
+    fn feed(&self, stdin: Option<Box<dyn Write + Send>>) {
+        if let Some(mut stdin) = stdin.filter(|_| self.shares_stdin) {
             // Never joined: our stdin may stay open after the program has ended.
             thread::spawn(move || io::copy(&mut io::stdin(), &mut stdin));
         }

@@ -118,7 +118,8 @@ impl Session {
         spec.capabilities = vec!["KILL".to_owned()];
         spec.files.push((ImagePath::new(PROFILE.0), PROFILE.1.into()));
 
-        let (sandbox, Running { mut stdin, events }) = launcher.start(&spec)?;
+        let (sandbox, Running { stdin, events }) = launcher.start(&spec)?;
+        let mut stdin = stdin.expect("a session has no terminal");
         read_pid(&events)?;
 
         let (signals, queue) = mpsc::sync_channel::<String>(MAX_CHILDREN);
@@ -148,7 +149,7 @@ impl Session {
         let baseline = Some(self.usage());
         let Running { stdin, events } = self.sandbox.exec(&wrapped)?;
         let (pid, early) = read_pid(&events)?;
-        Ok(Child { pid, stdin: Some(stdin), events, early, baseline, _counted: counted })
+        Ok(Child { pid, stdin, events, early, baseline, _counted: counted })
     }
 
     /// As [`Watch::follow`]. A child that `sink` leaves running can be followed again.

@@ -48,7 +48,7 @@ pub fn relay(
         });
         sender.send(Event::Exit(exit))
     });
-    Running { stdin, events }
+    Running { stdin: Some(stdin), events }
 }
 
 struct Input {

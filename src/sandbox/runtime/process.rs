@@ -26,10 +26,7 @@ pub fn spawn(mut command: Command, notes: PathBuf, terminal: bool) -> Result<Run
     }
     let mut child = program::logged(&mut command).spawn().map_err(root::explain)?;
 
-    let stdin: Box<dyn io::Write + Send> = match child.stdin.take() {
-        Some(pipe) => Box::new(pipe),
-        None => Box::new(io::sink()),
-    };
+    let stdin = child.stdin.take().map(|pipe| Box::new(pipe) as Box<dyn io::Write + Send>);
     let (sender, events) = backend::event_channel();
     thread::spawn(move || {
         let exit = attend(child, &notes.join("log"), &sender);

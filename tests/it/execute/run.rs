@@ -1,9 +1,10 @@
 //! What a command sees in a sandbox, and what comes back. The public functions serve every engine.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
 
 use serde_json::json;
 
@@ -77,10 +78,22 @@ pub fn flags_set_the_user_directory_and_variables(lab: &Lab) {
 }
 
 pub fn a_terminal_is_given_on_request(lab: &Lab) {
-    let session = format!("{OHPACK} -q run {} --tty -- tty", Base::Musl.reference());
-    let mut script = lab.program("script");
-    script.args(["--quiet", "--return", "--command", &session, "/dev/null"]);
-    assert!(run(&mut script).ok().contains("/dev/"));
+    // It prints nothing just before it ends, since crun can drop that.
+    let program = "tty; while read -r it && [ $it != end ]; do echo got-$it; done";
+    let session = format!("{OHPACK} -q run {} --tty -- sh -c '{program}'", Base::Musl.reference());
+    let mut script = lab.program("timeout");
+    script.args(["120", "script", "--quiet", "--return", "--command", &session, "/dev/null"]);
+    let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+
+    let mut keys = child.stdin.take().unwrap();
+    let mut screen = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
+    assert!(screen.any(|line| line.contains("/dev/")));
+    for number in 0..20 {
+        keys.write_all(format!("{number}\n").as_bytes()).unwrap();
+        assert!(screen.any(|line| line.contains(&format!("got-{number}"))), "{number} was lost");
+    }
+    keys.write_all(b"end\n").unwrap();
+    assert!(child.wait().unwrap().success());
 
     lab.script("--tty", "true").exits(2).says(&["needs a terminal"]);
 }
