@@ -1,9 +1,7 @@
 //! The engines that can make a sandbox: finding one, and seeing that it works.
 
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
-
-use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 use super::api::Api;
 use super::backend::{Keep, Launcher};
@@ -18,7 +16,8 @@ use crate::support::platform::Arch;
 use crate::support::store::Store;
 use crate::support::text::random_hex;
 
-const PROBES: &str = "engine-probes-1";
+/// For each engine that passed its probe, whether it has cgroups.
+const PROBES: &str = "engine-probes-2";
 
 /// A probe costs as much as a run, so a series of runs shares one.
 const PROBE_LIFE: Duration = Duration::from_secs(300);
@@ -65,12 +64,6 @@ pub enum Backend {
     Api(Api),
 }
 
-#[derive(Serialize, Deserialize)]
-struct Probed {
-    at: SystemTime,
-    has_cgroups: bool,
-}
-
 impl Backend {
     /// Starts nothing. An engine that is not installed is a [`ErrorKind::MissingProgram`].
     pub fn find(kind: EngineKind, host: &Host) -> Result<Self> {
@@ -94,13 +87,11 @@ impl Backend {
         );
         let key = Digest::of_hash(&(self.fingerprint(), kinds));
 
-        let is_fresh = |it: &Probed| it.at.elapsed().is_ok_and(|age| age < PROBE_LIFE);
-        if let Some(Probed { has_cgroups, .. }) = store.record(PROBES, &key).filter(is_fresh) {
+        if let Some(has_cgroups) = store.recent(PROBES, &key, PROBE_LIFE) {
             return Ok(if has_cgroups { self } else { self.without_cgroups() });
         }
         let backend = self.probed(needs, store)?;
-        let probed = Probed { at: SystemTime::now(), has_cgroups: backend.has_cgroups() };
-        store.put_record(PROBES, &key, &probed).map(|()| backend)
+        store.put_dated(PROBES, &key, &backend.has_cgroups()).map(|()| backend)
     }
 
     /// Starts a container, and fails unless it ran and its limits held.

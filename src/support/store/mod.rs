@@ -4,10 +4,11 @@
 //! costs only the work in hand. Pruning spares what a running command has used.
 
 mod blobs;
+mod folders;
 mod leases;
 mod records;
+mod seal;
 mod stamp;
-mod unpacked;
 pub mod upkeep;
 
 use std::fs::File;
@@ -119,6 +120,16 @@ mod tests {
         drop(store);
         upkeep::prune(directory.path(), &all).unwrap();
         assert_eq!(upkeep::usage(directory.path()).entries, 0);
+    }
+
+    #[test]
+    fn a_dated_record_expires() {
+        let directory = tempfile::tempdir().unwrap();
+        let (store, key) = (Store::at(directory.path()).unwrap(), Digest::of(""));
+        store.put_dated("bucket", &key, &1).unwrap();
+        let recent =
+            |seconds| store.recent("bucket", &key, std::time::Duration::from_secs(seconds));
+        assert_eq!((recent(3600), recent(0)), (Some(1), None));
     }
 
     #[test]

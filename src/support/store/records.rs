@@ -5,6 +5,7 @@
 
 use std::io::{Read, Write};
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -23,6 +24,21 @@ impl Store {
     pub fn put_record(&self, bucket: &str, key: &Digest, value: &impl Serialize) -> Result<()> {
         let body = serde_json::to_vec(value).expect("records are plain data");
         self.put_record_bytes(bucket, key, &body)
+    }
+
+    /// What [`put_dated`](Self::put_dated) filed less than `life` ago.
+    pub fn recent<T: DeserializeOwned>(
+        &self,
+        bucket: &str,
+        key: &Digest,
+        life: Duration,
+    ) -> Option<T> {
+        let (filed, value): (SystemTime, T) = self.record(bucket, key)?;
+        filed.elapsed().is_ok_and(|age| age < life).then_some(value)
+    }
+
+    pub fn put_dated(&self, bucket: &str, key: &Digest, value: &impl Serialize) -> Result<()> {
+        self.put_record(bucket, key, &(SystemTime::now(), value))
     }
 
     pub fn record_bytes(&self, bucket: &str, key: &Digest) -> Option<Vec<u8>> {
