@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::ScopedJoinHandle;
 
 use crate::support::error::Result;
 
@@ -17,9 +18,7 @@ pub fn map<T: Sync, R: Send>(items: &[T], width: usize, work: impl Fn(&T) -> R +
     let mut results = std::thread::scope(|scope| {
         let others: Vec<_> = (1..width.min(items.len())).map(|_| scope.spawn(drain)).collect();
         let mut results = drain();
-        for other in others {
-            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
+        results.extend(others.into_iter().flat_map(joined));
         results
     });
     results.sort_unstable_by_key(|(index, _)| *index);
@@ -38,6 +37,18 @@ pub fn try_map<T: Sync, R: Send>(
         Some(_) => None,
     });
     failure.into_inner().map_or_else(|| Ok(results.into_iter().flatten().collect()), Err)
+}
+
+/// Does both at once.
+pub fn join<A: Send, B>(other: impl FnOnce() -> A + Send, own: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let (other, own) = (scope.spawn(other), own());
+        (joined(other), own)
+    })
+}
+
+fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// Locks data that stays valid even if another thread panicked while holding it.

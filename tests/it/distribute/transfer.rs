@@ -53,14 +53,21 @@ fn a_tag_that_is_still_ours_answers_for_its_blobs_unless_one_has_gone() {
         |value| lab.ohpack(&format!("build tool.toml --set image.env.A={value} -o {image}")).ok();
     push("first");
     let layer = lab.layers(&image).remove(0);
-    let asked = registry.count("HEAD", &layer);
 
+    let of_blobs = registry.count("HEAD", "/blobs/");
     push("second");
-    assert_eq!(registry.count("HEAD", &layer), asked);
+    assert_eq!(registry.count("HEAD", "/blobs/"), of_blobs);
 
     std::fs::remove_file(registry.blob_file(&layer)).unwrap();
     push("third");
     lab.validate(&image);
+
+    // Once another has moved the tag, it answers for nothing.
+    lab.ohpack(&format!("build tool.toml -o {}", registry.name("app:2"))).ok();
+    lab.sh(&format!("crane tag {} 1", registry.name("app:2"))).ok();
+    let asked = registry.count("HEAD", &layer);
+    push("fourth");
+    assert!(registry.count("HEAD", &layer) > asked);
 }
 
 #[test]

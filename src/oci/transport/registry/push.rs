@@ -42,27 +42,43 @@ impl Registries {
 
         let key = Digest::of(name.to_string());
         let earlier = self.0.store.record::<Pushed>(PUSHED, &key).filter(|it| it.root != digest);
-        // A registry keeps the blobs that a tag leads to, so one question answers for them all.
-        let kept = earlier.filter(|it| self.current(name).is_ok_and(|now| now == Some(it.root)));
-        match kept.map(|it| self.push_all_but(&it.blobs, artifact, name)) {
-            Some(Err(fault)) if refusals::is_for_a_missing_blob(&fault) => {
-                self.push_all_but(&[], artifact, name)?;
-            }
-            Some(pushed) => pushed?,
-            None => self.push_all_but(&[], artifact, name)?,
+        let blobs = || artifact.images.iter().flat_map(|image| image.blobs());
+        let is_pushed = match earlier.map(|it| self.push_changes(&it, artifact, name)) {
+            Some(Err(fault)) if refusals::is_for_a_missing_blob(&fault) => false,
+            pushed => pushed.transpose()?.unwrap_or(false),
+        };
+        if !is_pushed {
+            self.push_blobs(blobs(), &name.repository)?;
+            self.push_manifests(artifact, name)?;
         }
 
-        let blobs = artifact.images.iter().flat_map(|image| image.blobs());
-        let blobs = blobs.map(|blob| blob.descriptor.digest).collect();
+        let blobs = blobs().map(|blob| blob.descriptor.digest).collect();
         self.0.store.put_record(PUSHED, &key, &Pushed { root: digest, blobs })
     }
 
-    fn push_all_but(&self, there: &[Digest], artifact: &Artifact, name: &Name) -> Result<()> {
-        let repository = &name.repository;
+    /// A registry keeps the blobs that a tag leads to, so one question answers for them all, and it
+    /// is asked while the new ones move. False if the tag has moved since the `earlier` push.
+    fn push_changes(&self, earlier: &Pushed, artifact: &Artifact, name: &Name) -> Result<bool> {
         let blobs = artifact.images.iter().flat_map(|image| image.blobs());
-        self.push_blobs(blobs.filter(|it| !there.contains(&it.descriptor.digest)), repository)?;
+        let new = blobs.filter(|it| !earlier.blobs.contains(&it.descriptor.digest));
+        let host = self.host(&name.repository)?;
+        let destination =
+            Destination::with(&host, &name.repository, Access::push(&name.repository));
+
+        let (current, placed) = workers::join(
+            || self.current(name),
+            || self.place_all(new, &destination.of_new_blobs()),
+        );
+        placed?;
+        if current.ok() != Some(Some(earlier.root)) {
+            return Ok(false);
+        }
+        self.push_manifests(artifact, name).map(|()| true)
+    }
+
+    fn push_manifests(&self, artifact: &Artifact, name: &Name) -> Result<()> {
         for image in artifact.images.iter().filter(|_| artifact.index.is_some()) {
-            self.push_manifest(&image.manifest, &repository.at(image.digest()))?;
+            self.push_manifest(&image.manifest, &name.repository.at(image.digest()))?;
         }
         self.push_manifest(artifact.root(), name)
     }
@@ -109,6 +125,16 @@ impl Registries {
         blobs: impl Iterator<Item = &'a Blob>,
         repository: &Repository,
     ) -> Result<()> {
+        let host = self.host(repository)?;
+        self.place_all(blobs, &Destination::with(&host, repository, Access::push(repository)))
+    }
+
+    fn place_all<'a>(
+        &self,
+        blobs: impl Iterator<Item = &'a Blob>,
+        destination: &Destination,
+    ) -> Result<()> {
+        let Destination { host, repository, .. } = destination;
         let mut unsure: Vec<&Blob> = blobs.filter(|it| !self.is_known_in(it, repository)).collect();
         // Small blobs are the likeliest to be new, and hardly delay the largest, which come next.
         unsure.sort_by_key(|Blob { descriptor, .. }| {
@@ -116,8 +142,6 @@ impl Registries {
         });
         unsure.dedup_by_key(|blob| blob.descriptor.digest);
 
-        let host = self.host(repository)?;
-        let destination = Destination::with(&host, repository, Access::push(repository));
         let mountable = unsure.iter().filter(|blob| self.is_known_near(blob, repository));
         let mountable: u64 = mountable.map(|blob| blob.descriptor.size).sum();
         let mut expected = lock(&host.expected_mounts);
@@ -125,7 +149,7 @@ impl Registries {
         drop(expected);
 
         workers::try_map(&unsure, TRANSFERS, |blob| {
-            self.place(blob, &destination).context(|| format!("blob {}", blob.descriptor.digest))
+            self.place(blob, destination).context(|| format!("blob {}", blob.descriptor.digest))
         })?;
         Ok(())
     }

@@ -31,11 +31,17 @@ pub struct Destination<'a> {
     pub host: &'a Host,
     pub repository: &'a Repository,
     access: Access,
+    expects_new: bool,
 }
 
 impl<'a> Destination<'a> {
     pub fn with(host: &'a Host, repository: &'a Repository, access: Access) -> Self {
-        Self { host, repository, access }
+        Self { host, repository, access, expects_new: false }
+    }
+
+    /// For blobs that are unlikely to be there. A small one is then sent without asking.
+    pub fn of_new_blobs(self) -> Self {
+        Self { expects_new: true, ..self }
     }
 
     pub fn mount(&self, blob: &Descriptor, from_path: &str) -> Result<Mount> {
@@ -68,10 +74,11 @@ impl<'a> Destination<'a> {
         mut session: Option<Url>,
         open: OpenBody,
     ) -> Result<()> {
-        // Each attempt looks first: the one before may have lost nothing but its answer.
+        let is_worth_asking = !self.expects_new || blob.size > SMALL_BLOB;
         let mut is_repeat = false;
         retry(|| {
-            if self.holds(blob)? {
+            // The attempt before may have lost nothing but its answer.
+            if (is_worth_asking || is_repeat) && self.holds(blob)? {
                 session.take().into_iter().for_each(|session| self.cancel(session));
                 return Ok(());
             }
