@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
@@ -24,6 +24,9 @@ use crate::support::staging::{self, StagedDir};
 use crate::support::tree::Attributes;
 
 const SET_IDS: u32 = 0o6000;
+
+/// Whole, aligned writes let the kernel cache a file in large pages, from which a program starts sooner.
+const BLOCK: u64 = 2 << 20;
 
 /// Files on their way into a directory, where nothing appears until [`finish`](Self::finish).
 pub struct Extraction<'a> {
@@ -84,8 +87,11 @@ impl<'a> Extraction<'a> {
         let first = self.place(path);
         let mut options = fs_err::OpenOptions::new();
         let mut file = options.write(true).create_new(true).mode(0o600).open(&first)?;
-        let buffer = entry.size.clamp(1, 256 << 10) as usize;
-        io::copy(&mut io::BufReader::with_capacity(buffer, contents), &mut file)?;
+        let mut block = Vec::with_capacity(entry.size.min(BLOCK) as usize);
+        while contents.take(BLOCK).read_to_end(&mut block)? > 0 {
+            file.write_all(&block)?;
+            block.clear();
+        }
 
         for (other, _) in names {
             fs_err::hard_link(&first, self.place(other))?;
