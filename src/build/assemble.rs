@@ -7,19 +7,18 @@ use serde::{Deserialize, Serialize};
 use super::materials::{self, Materials};
 use super::plan::Plan;
 use super::verbatim::{self, Kind, Verbatim};
-use super::{conditions, environments, exports, layers, spec};
+use super::{commands, conditions, environments, exports, layers, spec};
 use crate::build::toolbox::{Spec, expected};
 use crate::bundle::triggers::Triggered;
 use crate::bundle::{Assembly, Bundler, Foreign, Needs, Rules};
-use crate::bundle::{applets, links, wrappers};
-use crate::recipe::{self, Fragment, PathPlace, RUNTIME};
+use crate::recipe::{self, Fragment, RUNTIME};
 use crate::source::apt::Installed;
 use crate::source::{Environment, Fetcher};
 use crate::support::error::{Result, error};
 use crate::support::path::ImagePath;
 use crate::support::progress;
 use crate::support::record::Reason;
-use crate::support::tree::{Entry, Origin, Tree, Union, View, find};
+use crate::support::tree::{Tree, Union, View, find};
 
 pub struct Assembled {
     pub spec: Spec,
@@ -120,8 +119,8 @@ impl<'a> Assembler<'a> {
         self.add_programs(&view)?;
         self.place_verbatim(Kind::Repository)?;
         self.place_verbatim(Kind::Files)?;
-        self.add_wrappers()?;
-        self.finish_shell()?;
+        commands::add_wrappers(self.plan, &mut self.assembly)?;
+        commands::finish_shell(self.plan, self.rules, &mut self.assembly)?;
         exports::link(recipe, layout, &mut self.assembly)?;
         self.assembly.link_to_base()?;
 
@@ -187,7 +186,10 @@ impl<'a> Assembler<'a> {
         let mut own = generated.filter(|it| std::ptr::eq(it.fragment, fragment));
         own.try_for_each(|verbatim| verbatim.place(&mut self.assembly))?;
         // The scripts of the tools that follow run on the runtime's shell, which is one of its links.
-        if fragment.name == RUNTIME { self.add_links(fragment) } else { Ok(()) }
+        match fragment.name == RUNTIME {
+            true => commands::add_links(fragment, &self.plan.layout, &mut self.assembly),
+            false => Ok(()),
+        }
     }
 
     /// The parts of definitions that wait for a file, which one of them may bring for another.
@@ -210,7 +212,7 @@ impl<'a> Assembler<'a> {
                 bundler.include(&path, &reason);
             }
             bundler.run(&mut self.assembly)?;
-            self.add_links(fragment)?;
+            commands::add_links(fragment, layout, &mut self.assembly)?;
             unmet.extend(conditions::unmet(fragment, &by.to_string(), self.installed));
             waiting.remove(std::mem::take(&mut next) - 1);
         }
@@ -246,73 +248,6 @@ impl<'a> Assembler<'a> {
             program
                 .bundle(&mut bundler, &layout, &mut self.assembly)
                 .map_err(entry.fragment.blame(&entry.key))?;
-        }
-        Ok(())
-    }
-
-    fn add_wrappers(&mut self) -> Result<()> {
-        let (recipe, layout) = (&self.plan.recipe, &self.plan.layout);
-        self.assembly.begin("wrappers", true);
-        let all = || {
-            recipe.fragments.iter().flat_map(|it| {
-                it.document
-                    .wrapper
-                    .iter()
-                    .enumerate()
-                    .map(move |(index, wrapper)| (it, index, wrapper))
-            })
-        };
-
-        for (fragment, index, wrapper) in all() {
-            let line = fragment.line(format_args!("[[wrapper]] {}", wrapper.name));
-            let placed = wrappers::script(wrapper, fragment, layout).and_then(|script| {
-                let entry = Entry::file(script, 0o755, &Origin::named(&line));
-                self.assembly.place(
-                    wrappers::path(wrapper, layout),
-                    entry,
-                    Reason::requested(line).into(),
-                )
-            });
-            placed.map_err(fragment.blame(format!("wrapper.{index}")))?;
-        }
-        let mut unconditional = recipe.fragments.iter().filter(|it| it.document.when.is_none());
-        unconditional.try_for_each(|fragment| self.add_links(fragment))?;
-        for (fragment, index, wrapper) in all() {
-            wrappers::check_program(wrapper, &self.assembly.whole, layout)
-                .map_err(fragment.blame(format!("wrapper.{index}.exec")))?;
-        }
-        Ok(())
-    }
-
-    /// The shell's commands, and the settings that `oh-init` reads.
-    fn finish_shell(&mut self) -> Result<()> {
-        let layout = &self.plan.layout;
-        if !self.assembly.whole.contains(&layout.shell()) {
-            return Ok(());
-        }
-
-        let Spec { image, fit, shell, .. } = spec::describe(self.plan, &self.assembly.whole);
-        let is_first = image.path == Some(PathPlace::First);
-        applets::add(layout, self.rules, is_first, &mut self.assembly)?;
-
-        let settings = wrappers::fit_settings(&fit, &shell);
-        let settings = Entry::file(settings, 0o644, &Origin::named("the fit"));
-        let reason = Reason::Companion { by: layout.shell() };
-        self.assembly.place(layout.prefix.join(wrappers::FIT_SETTINGS), settings, reason.into())
-    }
-
-    fn add_links(&mut self, fragment: &Fragment) -> Result<()> {
-        for (index, link) in fragment.document.link.iter().enumerate() {
-            let line = fragment.line(format_args!("[[link]] {}", link.path));
-            let resolved = links::resolve(link, &self.assembly.whole, &self.plan.layout.prefix);
-            let placed = resolved.and_then(|(path, target)| {
-                self.assembly.place(
-                    path,
-                    Entry::symlink(target, &Origin::named(&line)),
-                    Reason::requested(line).into(),
-                )
-            });
-            placed.map_err(fragment.blame(format!("link.{index}")))?;
         }
         Ok(())
     }

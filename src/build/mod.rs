@@ -1,6 +1,7 @@
 //! The main job: from a recipe to a toolbox, and from that to an image on a base.
 
 mod assemble;
+mod commands;
 mod conditions;
 pub mod delivery;
 mod environments;
