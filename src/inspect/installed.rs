@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 
 use crate::support::path::ImagePath;
-use crate::support::tree::Package;
+use crate::support::tree::{Package, distribution_name};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Installed {
@@ -29,7 +29,7 @@ impl Installed {
         if name == b"METADATA" {
             let stem = str::from_utf8(parent.strip_suffix(b".dist-info")?).ok()?;
             let (name, version) = stem.split_once('-')?;
-            Some(Self::new("pypi", &name.to_lowercase().replace(['_', '.'], "-"), version))
+            Some(Self::new("pypi", &distribution_name(name), version))
         } else if parent == b"conda-meta" {
             let mut parts = str::from_utf8(name.strip_suffix(b".json")?).ok()?.rsplitn(3, '-');
             let (_build, version, name) = (parts.next()?, parts.next()?, parts.next()?);

@@ -17,6 +17,7 @@ use crate::support::error::{Error, Result, error};
 use crate::support::platform::Arch;
 use crate::support::redact::without_credentials;
 use crate::support::store::Store;
+use crate::support::tree::distribution_name;
 use crate::support::{progress, text, workers};
 use file::Section;
 use request::difference;
@@ -122,6 +123,10 @@ impl Pins {
         let section = self.lock.as_ref().and_then(|lock| lock.platform.get(&arch)?.get(table));
         let pins = section.iter().flat_map(|it| &it.pins);
         pins.filter(|pin| !self.stays(pin)).map(|pin| pin.name.clone()).collect()
+    }
+
+    pub fn are_for_a_new_lock(&self) -> bool {
+        matches!(self.policy, Policy::Extend | Policy::Ignore)
     }
 
     fn stays(&self, pin: &Pin) -> bool {
@@ -248,9 +253,7 @@ impl Pins {
     }
 }
 
-/// Python spells one name in any letter case, and with any of these between its words. npm puts the
-/// folders that a package is nested in before it.
+/// Python spells one name in many ways, and npm puts the folders that a package is nested in before it.
 fn loosely(name: &str) -> String {
-    let name = name.rsplit("/node_modules/").next().unwrap_or(name);
-    name.to_lowercase().replace(['_', '.'], "-")
+    distribution_name(name.rsplit("/node_modules/").next().unwrap_or(name))
 }

@@ -4,20 +4,18 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use pep508_rs::MarkerEnvironment;
 
-use super::installed::{distribution_name, fields};
+use super::distribution::Distribution;
 use super::specifier;
 use crate::recipe::package_name;
+use crate::support::tree::distribution_name;
 
 /// For each package, the shortest chain from one of `wanted`, as `httpx -> httpcore -> h11`.
-/// `metadata` holds the `METADATA` of every package that is installed.
 pub fn of(
     wanted: &[String],
-    metadata: &[String],
+    installed: &[Distribution],
     markers: &MarkerEnvironment,
 ) -> BTreeMap<String, String> {
-    let name_of = |text| distribution_name(fields(text, "Name").next().unwrap_or_default());
-    let installed: BTreeMap<String, &String> =
-        metadata.iter().map(|it| (name_of(it), it)).collect();
+    let installed: BTreeMap<_, _> = installed.iter().map(|it| (it.name(), it)).collect();
     let read = |line: &str, extras: &[_]| {
         // Most lines are for extras that nobody asked for, and need not be parsed.
         installed.get(&distribution_name(package_name(line)))?;
@@ -33,7 +31,7 @@ pub fn of(
             continue;
         }
         let chain = format!("{above}{name}");
-        let lines = installed.get(&name).into_iter().flat_map(|it| fields(it, "Requires-Dist"));
+        let lines = installed.get(&name).into_iter().flat_map(|it| it.requirements());
         waiting.extend(lines.filter_map(|it| Some((read(it, &extras)?, format!("{chain} -> ")))));
         chains.entry(name).or_insert(chain);
     }
@@ -55,7 +53,8 @@ mod tests {
             "Name: deep",
         ];
         let markers = markers("3.12.4", Arch::Amd64).unwrap();
-        let chains = of(&["app[yes]>=1".into()], &metadata.map(String::from), &markers);
+        let chains =
+            of(&["app[yes]>=1".into()], &metadata.map(Distribution::described_by), &markers);
         assert_eq!(
             Vec::from_iter(chains.values()),
             ["app", "app -> mid-dle -> deep", "app -> mid-dle"]

@@ -24,6 +24,10 @@ const OF_VERSIONS: [&str; 5] = [
     "UV_DYNAMIC_VERSIONING_",
 ];
 
+/// Variables that containers and CI often set, and that change no resolution.
+const OF_THE_HOST: [&str; 5] =
+    ["UV_CACHE_DIR", "UV_COMPILE_BYTECODE", "UV_HTTP_TIMEOUT", "UV_LINK_MODE", "UV_NATIVE_TLS"];
+
 pub struct Config<'a> {
     settings: &'a Settings,
     project: Option<PathBuf>,
@@ -83,6 +87,16 @@ impl<'a> Config<'a> {
         let folders = self.settings.search_path.iter().flat_map(std::env::split_paths);
         let users = folders.map(|it| it.join("uv")).find(|it| it.is_file());
         users.filter(|_| self.has("required-version")).unwrap_or(program(self.settings).into())
+    }
+
+    /// Whether uv is left to itself, and so asks PyPI.
+    pub fn is_default(&self) -> bool {
+        let Settings { uv, variables, .. } = self.settings;
+        let is_setting = |name: &String| name.starts_with("UV_") && !OF_THE_HOST.contains(&&**name);
+        self.tables.iter().all(Table::is_empty)
+            && uv.pip_index.is_none()
+            && uv.extra_indexes.is_none()
+            && !variables.keys().any(is_setting)
     }
 
     fn has(&self, key: &str) -> bool {

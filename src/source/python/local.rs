@@ -5,7 +5,7 @@ use std::path::Path;
 
 use pep508_rs::{ExtraName, MarkerEnvironment, MarkerTree};
 
-use super::installed::{self, distribution_name};
+use super::distribution::Distribution;
 use super::repository::Repository;
 use super::specifier::{self, LocalPath, Requirement};
 use super::uv::Uv;
@@ -64,12 +64,10 @@ impl Local {
             }
         };
 
-        let metadata = installed::metadata(&pack)?;
-        let name =
-            distribution_name(installed::fields(&metadata, "Name").next().unwrap_or_default());
-        let requires = requirements(&metadata, &name, local.extras.clone(), &uv.target.markers);
+        let built = Distribution::of_pack(&pack)?;
+        let requires = requirements(&built, local.extras.clone(), &uv.target.markers);
         let requires = requires.context(|| local.path.display())?;
-        Ok(Self { name, requires, key, pack })
+        Ok(Self { name: built.name(), requires, key, pack })
     }
 }
 
@@ -109,15 +107,14 @@ fn copy_in_linked_files(source: &mut Tree, package: &Path, above: &Path) -> Resu
     Ok(())
 }
 
-/// What the package `name` needs with these extras, which may ask for more of its own.
+/// What a package needs with these extras, which may ask for more of its own.
 fn requirements(
-    metadata: &str,
-    name: &str,
+    package: &Distribution,
     mut extras: Vec<ExtraName>,
     markers: &MarkerEnvironment,
 ) -> Result<Vec<String>> {
-    let mut all = Vec::new();
-    for line in installed::fields(metadata, "Requires-Dist") {
+    let (name, mut all) = (package.name(), Vec::new());
+    for line in package.requirements() {
         all.push((line, specifier::requirement(line)?));
     }
 
@@ -175,7 +172,8 @@ mod tests {
     fn needed(lines: &[&str], extra: &str) -> Vec<String> {
         let metadata: String = lines.iter().map(|it| format!("Requires-Dist: {it}\n")).collect();
         let markers = markers("3.12.4", Arch::Amd64).unwrap();
-        requirements(&metadata, "own", vec![extra.parse().unwrap()], &markers).unwrap()
+        let package = Distribution::described_by(&format!("Name: own\n{metadata}"));
+        requirements(&package, vec![extra.parse().unwrap()], &markers).unwrap()
     }
 
     #[test]

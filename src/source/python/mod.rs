@@ -1,10 +1,12 @@
 //! `[python]`, `[[python_app]]` and `[[wheel]]`: `uv` resolves and installs for the target's
 //! platform, on a copy of the toolbox's Python that runs on the host.
 
+mod answers;
 mod app;
 mod bytecode;
 mod chains;
 mod config;
+mod distribution;
 mod installed;
 mod isolation;
 mod local;

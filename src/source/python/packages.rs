@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use pep508_rs::pep440_rs::VersionSpecifiers;
 
-use super::installed::{self, distribution_name, place};
+use super::distribution::Distribution;
+use super::installed::place;
 use super::local::Local;
 use super::project::{self, UvLock};
 use super::requirements::Requirements;
@@ -20,6 +21,7 @@ use crate::source::pinned::{Source, downloaded};
 use crate::support::digest::Digest;
 use crate::support::error::{ErrorKind, Result, error};
 use crate::support::progress::Task;
+use crate::support::tree::distribution_name;
 
 /// A line of a request, since such a Python takes other wheels.
 const FREE_THREADED: &str = "free-threaded";
@@ -92,15 +94,20 @@ impl Source for Packages {
 
         let mut dependencies = Environment::new("python-packages", "[python]");
         dependencies.pinned.extend(self.pinned());
-        let mut metadata = Vec::new();
+        let mut installed = Vec::new();
         for pack in self.cached(fetcher, pins) {
             let pack = downloaded(pack, "a Python package")?;
-            place(&pack, python, pins, &|name| asked.contains(name), &mut dependencies)?;
-            metadata.extend(installed::metadata_in(&pack)?);
+            installed.extend(place(
+                &pack,
+                python,
+                pins,
+                &|it| asked.contains(it),
+                &mut dependencies,
+            )?);
         }
         let needs = self.locals.iter().flat_map(|local| &local.requires);
         let wanted: Vec<String> = self.requirements.wanted.iter().chain(needs).cloned().collect();
-        dependencies.chains = chains::of(&wanted, &metadata, &self.target.markers);
+        dependencies.chains = chains::of(&wanted, &installed, &self.target.markers);
 
         let mut own = Environment::new("python-local", "[python]");
         for local in &self.locals {
@@ -156,11 +163,10 @@ impl Packages {
 
         let ours = self.target.markers.python_full_version();
         for pack in releases::cached(&uv, &named) {
-            let metadata = installed::metadata(&downloaded(pack, "a Python package")?)?;
-            let field = |name| installed::fields(&metadata, name).next().unwrap_or_default();
-            let wanted = field("Requires-Python");
+            let package = Distribution::of_pack(&downloaded(pack, "a Python package")?)?;
+            let wanted = package.field("Requires-Python");
             if wanted.parse::<VersionSpecifiers>().is_ok_and(|it| !it.contains(&ours.version)) {
-                let (name, version) = (field("Name"), field("Version"));
+                let (name, version) = (package.field("Name"), package.field("Version"));
                 return Err(error!(
                     Platform,
                     "{name} {version} requires Python {wanted}, and this one is {ours}"

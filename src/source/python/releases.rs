@@ -5,8 +5,9 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
+use super::distribution::Distribution;
+use super::pylock;
 use super::uv::Uv;
-use super::{installed, pylock};
 use crate::oci::layer::Pack;
 use crate::recipe::lock::Pin;
 use crate::support::error::Result;
@@ -38,7 +39,9 @@ pub fn install(uv: &Uv, pins: &[&Pin]) -> Result<()> {
 
 /// The files of each package that shares none. Empty if some file is in no `RECORD`.
 fn separate(all: &Tree) -> Result<HashMap<String, Tree>> {
-    let records = installed::records(all)?;
+    let distributions = Distribution::in_tree(all)?;
+    let records = distributions.iter().map(|it| Ok((it.name(), it.files()?)));
+    let records = records.collect::<Result<Vec<_>>>()?;
     let mut claims: HashMap<&ImagePath, usize> = HashMap::new();
     records.iter().flat_map(|it| &it.1).for_each(|path| *claims.entry(path).or_default() += 1);
     if all.iter().any(|(path, entry)| !entry.is_directory() && !claims.contains_key(path)) {

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use pep508_rs::VersionOrUrl;
 use pep508_rs::pep440_rs::Version;
 
-use super::installed::{self, distribution_name};
+use super::distribution::Distribution;
 use super::specifier;
 use super::target::Target;
 use crate::source::environment::Environment;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
-use crate::support::tree::{Entry, Origin, Package, Tree};
+use crate::support::tree::{Entry, Origin, Package, Tree, distribution_name};
 
 /// The package of each file or folder, by what it provides.
 type Providers<K> = BTreeMap<K, (ImagePath, Arc<Origin>)>;
@@ -199,14 +199,14 @@ fn warn_of_misfits(
         return Ok(());
     };
 
-    for metadata in installed::all_metadata(own.tree.iter())? {
-        for line in installed::fields(&metadata, "Requires-Dist") {
+    for distribution in Distribution::in_tree(&own.tree)? {
+        for line in distribution.requirements() {
             if let Ok(needed) = specifier::requirement(line)
                 && needed.name.as_ref() == name
                 && needed.marker.evaluate(&target.markers, &[])
                 && matches!(&needed.version_or_url, Some(VersionOrUrl::VersionSpecifier(it)) if !it.contains(&version))
             {
-                let by = installed::fields(&metadata, "Name").next().unwrap_or_default();
+                let by = distribution.field("Name");
                 own.warnings.push(format!(
                     "{by} needs {line}, and gets {theirs}, which [conda] pins; change that pin, or pin {name} under [python]"
                 ));

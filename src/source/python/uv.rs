@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::config::Config;
 use super::requirements::Requirements;
 use super::target::Target;
-use super::{installed, pylock};
+use super::{answers, installed, pylock};
 use crate::oci::layer::Pack;
 use crate::recipe::Recipe;
 use crate::recipe::lock::Pin;
@@ -44,13 +44,19 @@ impl Uv<'_> {
 
     /// `earlier` is a `pylock.toml` of the pins to keep where they fit.
     pub fn compile(&self, wanted: &[String], earlier: &str) -> Result<Vec<Pin>> {
-        let work = self.fetcher.store().scratch()?;
-        fs_err::write(work.join("constraints.txt"), self.requirements.constraints.join("\n"))?;
+        let Requirements { constraints, options, .. } = self.requirements;
+        let is_of_pypi = options.is_empty() && self.config().is_default();
+        let question = is_of_pypi.then(|| self.key((wanted, constraints, earlier)));
 
-        let mut command = self.command(&["pip", "compile"])?;
-        command.arg("--constraints").arg(work.join("constraints.txt"));
-        pylock::compile(&mut command, earlier, work.path(), |uv| {
-            self.run_on(uv, work.path(), wanted)
+        answers::recent_or(self.fetcher, question, || {
+            let work = self.fetcher.store().scratch()?;
+            fs_err::write(work.join("constraints.txt"), constraints.join("\n"))?;
+
+            let mut command = self.command(&["pip", "compile"])?;
+            command.arg("--constraints").arg(work.join("constraints.txt"));
+            pylock::compile(&mut command, earlier, work.path(), |uv| {
+                self.run_on(uv, work.path(), wanted)
+            })
         })
     }
 
@@ -138,14 +144,13 @@ pub fn interpreter(
 pub fn run(uv: &mut Command, fetcher: Fetcher) -> Result<String> {
     let cache = fetcher.store().state("uv-1", &Digest::of(""))?;
     uv.arg("--quiet").args(fetcher.offline.then_some("--offline"));
-    uv.env("UV_CACHE_DIR", &cache.path)
-        .env("UV_COMPILE_BYTECODE", "0")
-        .env("UV_LINK_MODE", "hardlink");
+    uv.env("UV_COMPILE_BYTECODE", "0").env("UV_LINK_MODE", "hardlink");
     // Where two wheels hold one path, the same one must win every time.
     uv.env("UV_CONCURRENT_INSTALLS", "1");
     uv.env_remove("PYTHONHOME").env_remove("PYTHONPATH");
 
-    program::output(uv, SUPPLY).map_err(|fault| match fault.kind() {
+    let output = cache.lend(|path| program::output(uv.env("UV_CACHE_DIR", path), SUPPLY))?;
+    output.map_err(|fault| match fault.kind() {
         ErrorKind::Source if fetcher.offline => {
             fault.with_kind(ErrorKind::Offline).help("build once without --offline")
         }

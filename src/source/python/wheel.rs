@@ -6,8 +6,9 @@
 use std::path::Path;
 use std::process::Command;
 
+use super::distribution::Distribution;
 use super::packages::name_in;
-use super::{installed, pylock, target, uv};
+use super::{answers, installed, pylock, target, uv};
 use crate::oci::layer::Pack;
 use crate::recipe::Recipe;
 use crate::recipe::applications::Wheel;
@@ -78,9 +79,15 @@ impl Source for OneWheel {
     }
 
     fn resolve(&self, fetcher: Fetcher, kept: &[Pin]) -> Result<Vec<Pin>> {
-        let (work, earlier) = (fetcher.store().scratch()?, pylock::earlier(kept, &[]));
-        pylock::compile(&mut self.pip(fetcher, "compile")?, &earlier, work.path(), |uv| {
-            run_on(uv, &self.entry.package, work.path(), fetcher)
+        let (wanted, earlier) = (&self.entry.package, pylock::earlier(kept, &[]));
+        let is_of_pypi = uv::config(fetcher, &self.recipe).is_default();
+        let question = is_of_pypi.then(|| self.key(&[]).with(&(wanted, &earlier)));
+
+        answers::recent_or(fetcher, question, || {
+            let work = fetcher.store().scratch()?;
+            pylock::compile(&mut self.pip(fetcher, "compile")?, &earlier, work.path(), |uv| {
+                run_on(uv, wanted, work.path(), fetcher)
+            })
         })
     }
 
@@ -114,7 +121,7 @@ impl Source for OneWheel {
     fn tree(&self, fetcher: Fetcher, pins: &[Pin]) -> Result<Self::Output> {
         let pack = downloaded(Pack::cached(fetcher.store(), &self.key(pins)), &self.name)?;
         let entries = pack.entries(&Origin::named(&self.name));
-        let package = installed::owners(&entries, pins)?.into_values().next();
+        let package = Distribution::among(&entries)?.pop().map(|it| it.origin(pins));
 
         let (site, to) = (ImagePath::new(SITE), ImagePath::new(&self.entry.to));
         let mut environment = Environment::new(&self.name, format!("[[wheel]] {}", self.name));

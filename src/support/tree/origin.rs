@@ -93,3 +93,8 @@ impl From<Package> for Arc<Origin> {
         Arc::new(Origin::Package(package))
     }
 }
+
+/// A Python package's name as PEP 503 compares it.
+pub fn distribution_name(name: &str) -> String {
+    name.to_lowercase().replace(['_', '.'], "-")
+}

@@ -80,4 +80,10 @@ fn python_packages_are_the_same_whatever_the_cache_holds() {
     let count = std::env::var("OHPACK_TEST_PAIRS").map_or(1, |it| it.parse().unwrap());
     let empty_cache = || drop(case.sh("rm -rf cache/v1/records/{packs,layers,toolboxes}-*").ok());
     assert_warm_is_cold(&changes, count, empty_cache, |it| build(&case, it)["digest"].clone());
+
+    let sound = build(&case, "");
+    empty_cache();
+    case.sh("echo damaged | tee -a cache/v1/state/uv-1/*/archive-*/*/small/__init__.py").ok();
+    let again = case.ohpack("build --json --compression zstd -o oci:image");
+    assert_eq!(again.says(&["small was changed"]).json()["digest"], sound["digest"]);
 }

@@ -52,6 +52,25 @@ fn indexes_come_from_uvs_settings_and_pips_variables() {
 
 #[test]
 #[ignore = "slow"]
+fn only_pypis_answer_is_reused_and_never_for_a_lock() {
+    require!("uv");
+    let case = Case::with_shared_cache();
+    case.write("ohpack.toml", "schema = 1\n[python]\ncompile = false\npackages = ['iniconfig>1']");
+    let asks = |variables: &str, command: &str| {
+        let ran = case.sh(&format!("{variables} $OHPACK -v {command}; rm -f ohpack.lock"));
+        ran.exits(0).stderr.contains("\"pip\", \"compile\"")
+    };
+
+    let build = "build --compression zstd";
+    assert!(asks("", "lock") && asks("", "lock"));
+    assert!(!asks("", build));
+    assert!(asks("UV_RESOLUTION=highest", build));
+    case.write("uv.toml", "resolution = 'highest'");
+    assert!(asks("", build));
+}
+
+#[test]
+#[ignore = "slow"]
 fn locking_again_keeps_versions_and_commits() {
     require!("uv", "git", "python3");
     let case = Case::with_shared_cache();
