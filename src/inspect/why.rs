@@ -8,11 +8,12 @@ use super::compare::Change;
 use super::files::{self, Row};
 use super::summary::LayerSummary;
 use super::{Installed, ScannedImage};
-use crate::oci::layer::{Merged, MergedEntry};
+use crate::oci::layer::{Kind, Merged, MergedEntry};
 use crate::support::error::{Error, Result, error};
 use crate::support::path::ImagePath;
 use crate::support::record::Reason;
 use crate::support::text;
+use crate::support::tree::distribution_name;
 
 /// As many namesakes as are worth offering.
 const MAX_CHOICES: usize = 10;
@@ -45,7 +46,7 @@ pub struct Event {
 }
 
 impl Why {
-    /// `asked` may also be a bare file name that only one file has.
+    /// `asked` may also be a bare file name that only one file has, or the name of a toolbox's package.
     pub fn of(scanned: &ScannedImage, asked: &ImagePath) -> Result<Self> {
         let (path, entry) = identify(scanned, asked)?;
         let (package, patches) = match scanned.recorded(&path, entry) {
@@ -99,7 +100,14 @@ fn identify<'a>(
 
     let is_bare = asked.parent().is_root();
     let namesakes = scanned.merged.iter().filter(|(path, _)| path.name() == asked.name());
-    match namesakes.filter(|_| is_bare).take(MAX_CHOICES).collect::<Vec<_>>()[..] {
+    let namesakes: Vec<_> = namesakes.filter(|_| is_bare).take(MAX_CHOICES).collect();
+    if is_bare
+        && namesakes.len() != 1
+        && let Some(found) = nearest_file_of(scanned, &String::from_utf8_lossy(asked.name()))
+    {
+        return Ok(found);
+    }
+    match namesakes[..] {
         [] => Err(absent),
         [(path, entry)] => Ok((path.clone(), entry)),
         ref several => {
@@ -109,6 +117,21 @@ fn identify<'a>(
                 .help("give the whole path"))
         }
     }
+}
+
+/// The file of a toolbox's package that has the shortest chain, and so says why the package came.
+fn nearest_file_of<'a>(
+    scanned: &'a ScannedImage,
+    package: &str,
+) -> Option<(ImagePath, &'a MergedEntry)> {
+    let name = distribution_name(package);
+    let is_its = |(path, entry): &(&ImagePath, &MergedEntry)| {
+        let package = scanned.recorded(path, entry).and_then(|(_, package)| package);
+        package.is_some_and(|it| distribution_name(&it.name) == name)
+    };
+    let files = scanned.merged.iter().filter(|(_, it)| it.kind != Kind::Directory).filter(is_its);
+    let (path, entry) = files.min_by_key(|(path, _)| chain(scanned, path).len())?;
+    Some((path.clone(), entry))
 }
 
 fn removed(scanned: &ScannedImage, path: &ImagePath, layer: usize) -> Result<Error> {

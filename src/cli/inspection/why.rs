@@ -9,6 +9,7 @@ use crate::support::path::ImagePath;
 
 const EXAMPLES: &str = "Examples:
   ohpack why oci:image libsoftokn3.so
+  ohpack why oci:image typing-extensions
   ohpack why debian:trixie /usr/bin/perl";
 
 #[derive(clap::Args)]
@@ -16,7 +17,7 @@ const EXAMPLES: &str = "Examples:
 pub struct Args {
     #[command(flatten)]
     image: ImageArgs,
-    /// A path in the image, or a name that only one file has
+    /// A path in the image, a name that only one file has, or a package of its toolbox
     #[arg(value_parser = image_path())]
     path: ImagePath,
 }

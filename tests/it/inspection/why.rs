@@ -20,6 +20,14 @@ fn the_chain_leads_from_the_recipe_to_the_file() {
 }
 
 #[test]
+fn a_packages_name_leads_to_the_file_that_brought_it() {
+    let case = case_with(&[tar(), toolbox_layer()]);
+    let why = case.ohpack("why image LibNSS3 --json").json();
+    assert_eq!(why["path"], "/openhands/lib/libnss3.so");
+    case.ohpack("why image /openhands/libnss3").exits(1);
+}
+
+#[test]
 fn a_file_of_the_base_is_traced_to_its_package() {
     let case = case_with(&[tar()
         .file("usr/bin/jq", "j")
