@@ -1,6 +1,6 @@
 //! Step 3: whether a reference moves, and where to. Nothing is read here and nothing is written.
 //!
-//! `docs/packages.md` has the same table in words.
+//! `docs/portability.md` has the same table in words.
 
 mod decision;
 mod room;
