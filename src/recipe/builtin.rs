@@ -1,6 +1,9 @@
 //! The recipes, tool definitions and wrapper scripts that are embedded in the binary.
 
-use include_dir::{Dir, include_dir};
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use include_dir::{Dir, File, include_dir};
 
 use super::{Document, SourceFile};
 use crate::support::error::{Result, error};
@@ -9,12 +12,22 @@ use crate::support::text;
 static RECIPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/recipes");
 static WRAPPERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/wrappers");
 
+/// Each package of a build is looked up, and `Dir` would compare its name with every path.
+static BY_PATH: LazyLock<HashMap<&str, &File>> = LazyLock::new(|| {
+    let (mut folders, mut files) = (vec![&RECIPES], HashMap::new());
+    while let Some(folder) = folders.pop() {
+        files.extend(folder.files().filter_map(|it| Some((it.path().to_str()?, it))));
+        folders.extend(folder.dirs());
+    }
+    files
+});
+
 /// How the name of a built-in file starts.
 pub const MARK: &str = "built-in ";
 
 /// By its path under `recipes/`, without `.toml`.
 pub fn recipe(path: &str) -> Option<SourceFile> {
-    let text = RECIPES.get_file(format!("{path}.toml"))?.contents_utf8()?.to_owned();
+    let text = BY_PATH.get(&*format!("{path}.toml"))?.contents_utf8()?.to_owned();
     Some(SourceFile { name: format!("{MARK}{path}.toml"), text, directory: None })
 }
 
