@@ -26,7 +26,7 @@ use crate::support::tree::Attributes;
 const SET_IDS: u32 = 0o6000;
 
 /// Whole, aligned writes let the kernel cache a file in large pages, from which a program starts sooner.
-const BLOCK: u64 = 2 << 20;
+const BLOCK: u64 = 256 << 10;
 
 /// Files on their way into a directory, where nothing appears until [`finish`](Self::finish).
 pub struct Extraction<'a> {
