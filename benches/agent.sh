@@ -27,7 +27,7 @@ cp ohpack.lock changed.lock
 for it in changed second; do "$OHPACK" build --quiet "$it.toml" &>/dev/null; done
 mkdir -p downloads/v1/{blobs,state}
 grep -F '.deb"' ohpack.lock | grep -oP 'sha256:\K[0-9a-f]{64}' | xargs -I HEX ln cache/v1/blobs/HEX downloads/v1/blobs/
-mv cache/v1/state/uv-1 downloads/v1/state/
+mv cache/v1/state/uv-2 downloads/v1/state/
 
 only_downloads='rm -rf cache; cp -al downloads cache'
 build="$OHPACK build --quiet --json --base $base"

@@ -75,7 +75,10 @@ fn uv() -> UvSettings {
     let (named, searches) =
         (path_in("UV_CONFIG_FILE"), variable("UV_NO_CONFIG").is_none_or(is_off));
     let reads_project = searches && named.is_none();
-    let usual = config_home().into_iter().chain(["/etc".into()]).map(|it| it.join("uv/uv.toml"));
+    let file = |folder: PathBuf| folder.join("uv/uv.toml");
+    let folders = variable("XDG_CONFIG_DIRS").unwrap_or("/etc/xdg".into());
+    let mut systems = std::env::split_paths(&folders).chain(["/etc".into()]).map(file);
+    let usual = config_home().map(file).into_iter().chain(systems.find(|it| it.is_file()));
 
     // uv does not read pip's variables.
     let has_index = variable("UV_DEFAULT_INDEX").or(variable("UV_INDEX_URL")).is_some();

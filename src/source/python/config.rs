@@ -93,7 +93,11 @@ impl<'a> Config<'a> {
     pub fn is_default(&self) -> bool {
         let Settings { uv, variables, .. } = self.settings;
         let is_setting = |name: &String| name.starts_with("UV_") && !OF_THE_HOST.contains(&&**name);
-        self.tables.iter().all(Table::is_empty)
+        // A file that we cannot read has no table, and uv must get to say why.
+        let folders = self.project.iter().flat_map(|it| it.ancestors());
+        let mut files = folders.map(|it| it.join("uv.toml")).chain(uv.files.iter().cloned());
+        self.tables.is_empty()
+            && !files.any(|it| it.exists())
             && uv.pip_index.is_none()
             && uv.extra_indexes.is_none()
             && !variables.keys().any(is_setting)

@@ -142,7 +142,7 @@ pub fn interpreter(
 
 /// Runs uv with our cache, and returns what it printed.
 pub fn run(uv: &mut Command, fetcher: Fetcher) -> Result<String> {
-    let cache = fetcher.store().state("uv-1", &Digest::of(""))?;
+    let cache = fetcher.store().state_after("uv-1", "uv-2", &Digest::of(""))?;
     uv.arg("--quiet").args(fetcher.offline.then_some("--offline"));
     uv.env("UV_COMPILE_BYTECODE", "0").env("UV_LINK_MODE", "hardlink");
     // Where two wheels hold one path, the same one must win every time.

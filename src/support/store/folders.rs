@@ -2,11 +2,13 @@
 //! and then only read, and those that another program keeps its own cache in.
 
 use std::fs::Permissions;
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::StateDir;
 use super::seal::{Seal, Sealed, Verdict};
+use super::{StateDir, Store, state_name};
+use crate::support::digest::Digest;
 use crate::support::error::Result;
 use crate::support::progress;
 
@@ -14,6 +16,22 @@ const ROOT: &str = "root";
 const SEAL: &str = "seal-2";
 /// The folder that was replaced, which running containers may still have mounted.
 const REPLACED: &str = "replaced";
+
+impl Store {
+    /// A folder to [lend](StateDir::lend). It takes over, as it is, what a release that made no
+    /// seals left in the bucket `unsealed`.
+    pub fn state_after(&self, unsealed: &str, bucket: &str, key: &Digest) -> Result<StateDir> {
+        let state = self.state(bucket, key)?;
+        if self.root.join(state_name(unsealed, key)).exists() && state.is_empty()? {
+            let earlier = self.state(unsealed, key)?;
+            for entry in fs_err::read_dir(&earlier.path)?.collect::<io::Result<Vec<_>>>()? {
+                fs_err::rename(entry.path(), state.path.join(entry.file_name()))?;
+            }
+            Seal::of(state.lent(), &Seal::default()).write(&state.path.join(SEAL))?;
+        }
+        Ok(state)
+    }
+}
 
 impl StateDir {
     /// Leaves out of the seal whatever has this name, which the folder's programs write themselves.
@@ -54,27 +72,38 @@ impl StateDir {
     }
 
     /// Has `run` run a program whose cache this folder is. Only that program knows which of its
-    /// files belong together, so after a change by anyone else it finds the folder empty.
+    /// files belong together, so it finds the folder as its last whole run left it, or else empty.
     pub fn lend<T>(&self, run: impl FnOnce(&Path) -> T) -> Result<T> {
-        let (tree, file) = (Sealed { root: &self.path, ignored: SEAL }, self.path.join(SEAL));
-        let mut seal = Seal::read(&file).unwrap_or_default();
-        if let Verdict::Changed(path) = seal.check(tree) {
-            let (path, all) = (path.display(), self.path.display());
-            progress::warn(format_args!("{path} was changed; emptying {all}"));
+        let (tree, file) = (self.lent(), self.path.join(SEAL));
+        let mut seal = Seal::read(&file);
+        let changed = match seal.as_mut().map(|it| it.check(tree)) {
+            Some(Verdict::Untouched | Verdict::Touched) => None,
+            Some(Verdict::Changed(path)) => Some(path),
+            None => (!self.is_empty()?).then(|| file.clone()),
+        };
+        if let Some(path) = changed {
+            let path = path.display();
+            progress::warn(format_args!(
+                "{path} was changed, or a build was interrupted; that cache starts anew"
+            ));
             self.empty()?;
         }
 
-        // What an interrupted run leaves is no damage, and is taken as it is.
-        let _ = std::fs::remove_file(&file);
         let outcome = run(&self.path);
-        Seal::of(tree, &seal).write(&file).map(|()| outcome)
+        Seal::of(tree, &seal.unwrap_or_default()).write(&file).map(|()| outcome)
     }
 
-    /// The seal stays, so that a half-emptied folder is not trusted.
+    fn lent(&self) -> Sealed<'_> {
+        Sealed { root: &self.path, ignored: SEAL }
+    }
+
+    fn is_empty(&self) -> Result<bool> {
+        Ok(fs_err::read_dir(&self.path)?.next().is_none())
+    }
+
     fn empty(&self) -> Result<()> {
         for entry in fs_err::read_dir(&self.path)? {
             match entry? {
-                it if it.file_name() == SEAL => {}
                 it if it.file_type()?.is_dir() => fs_err::remove_dir_all(it.path())?,
                 it => fs_err::remove_file(it.path())?,
             }
@@ -86,8 +115,7 @@ impl StateDir {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::support::digest::Digest;
-    use crate::support::store::{Stamp, Store};
+    use crate::support::store::Stamp;
 
     fn sh(script: &str, directory: &Path) {
         let mut shell = std::process::Command::new("sh");
@@ -140,6 +168,8 @@ mod tests {
             ),
             ("true", "chmod +x a/file", false),
             ("true", "touch a/more", false),
+            ("true", "rm seal-*", false),
+            ("true", "truncate -s 10 seal-*", false),
         ] {
             for script in ["rm -rf a b; mkdir a; echo one >a/file", own] {
                 state.lend(|path| sh(script, path)).unwrap();
@@ -148,5 +178,15 @@ mod tests {
             sh(other, &state.path);
             assert_eq!(state.lend(|path| path.join("a").exists()).unwrap(), is_kept, "{other}");
         }
+    }
+
+    #[test]
+    fn a_folder_from_before_seals_is_taken_over() {
+        let directory = tempfile::tempdir().unwrap();
+        let (store, key) = (Store::at(directory.path()).unwrap(), Digest::of(""));
+        sh("mkdir a; touch a/file", &store.state("old", &key).unwrap().path);
+
+        let state = store.state_after("old", "new", &key).unwrap();
+        assert!(state.lend(|path| path.join("a/file").exists()).unwrap());
     }
 }

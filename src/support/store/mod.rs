@@ -73,7 +73,7 @@ impl Store {
 
     /// A lasting directory for another program's state, held by one process at a time.
     pub fn state(&self, bucket: &str, key: &Digest) -> Result<StateDir> {
-        let name = format!("state/{bucket}/{}", key.hex());
+        let name = state_name(bucket, key);
         self.lease.hold(&name)?;
         let path = self.directory(&name)?;
         let lock = fs_err::File::open(&path)?.into_file();
@@ -87,6 +87,10 @@ pub struct StateDir {
     pub path: PathBuf,
     ignored: &'static str,
     _lock: File,
+}
+
+fn state_name(bucket: &str, key: &Digest) -> String {
+    format!("state/{bucket}/{}", key.hex())
 }
 
 fn open_lock(root: &Path) -> Result<File> {

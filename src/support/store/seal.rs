@@ -127,7 +127,8 @@ impl Sealed<'_> {
             let metadata = entry.metadata().ok()?;
             let bytes = metadata.is_file().then(|| Digest::of_reader(File::open(entry.path())?));
             let target = metadata.is_symlink().then(|| entry.path().read_link().ok());
-            let facts = (metadata.mode(), metadata.uid(), bytes.map(Result::ok), target);
+            let facts =
+                (metadata.mode(), metadata.uid(), metadata.gid(), bytes.map(Result::ok), target);
             Some((entry.file_name(), facts))
         };
         let mode = self.root.join(path).symlink_metadata().ok().map(|it| it.mode());

@@ -83,7 +83,7 @@ fn python_packages_are_the_same_whatever_the_cache_holds() {
 
     let sound = build(&case, "");
     empty_cache();
-    case.sh("echo damaged | tee -a cache/v1/state/uv-1/*/archive-*/*/small/__init__.py").ok();
+    case.sh("echo damaged | tee -a cache/v1/state/uv-2/*/archive-*/*/small/__init__.py").ok();
     let again = case.ohpack("build --json --compression zstd -o oci:image");
     assert_eq!(again.says(&["small was changed"]).json()["digest"], sound["digest"]);
 }

@@ -65,8 +65,10 @@ fn only_pypis_answer_is_reused_and_never_for_a_lock() {
     assert!(asks("", "lock") && asks("", "lock"));
     assert!(!asks("", build));
     assert!(asks("UV_RESOLUTION=highest", build));
-    case.write("uv.toml", "resolution = 'highest'");
-    assert!(asks("", build));
+    case.write("system/uv/uv.toml", "resolution = 'highest'");
+    assert!(asks("XDG_CONFIG_DIRS=$PWD/system", build));
+    case.write("uv.toml", "resolution = 'unclosed");
+    case.ohpack(build).fails_with(&["uv.toml"]);
 }
 
 #[test]
