@@ -12,6 +12,7 @@ mod seccomp;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::fs::{Access, access};
 
@@ -70,7 +71,9 @@ impl Runtime {
     pub fn prepare(&self, image: &Image, keep: Keep, store: &Store) -> Result<Box<dyn Launcher>> {
         super::emulation::require_platform(&image.platform())?;
         let rootfs = Rootfs::unpack(image, keep, store)?;
-        Ok(Box::new(Unpacked { runtime: self.clone(), rootfs, store: store.clone() }))
+        let cached = (keep == Keep::Cached).then(|| image.clone());
+        let (runtime, store) = (self.clone(), store.clone());
+        Ok(Box::new(Unpacked { runtime, rootfs, cached, has_started: false.into(), store }))
     }
 
     /// crun refuses a hybrid host whose version 2 has controllers. Ours are all in version 1.
@@ -114,14 +117,22 @@ impl Runtime {
 struct Unpacked {
     runtime: Runtime,
     rootfs: Rootfs,
+    /// Its image, if others can reach it in the cache.
+    cached: Option<Image>,
+    has_started: AtomicBool,
     store: Store,
 }
 
 impl Launcher for Unpacked {
     fn start(&self, spec: &Spec) -> Result<(Box<dyn Sandbox>, Running)> {
         self.runtime.require_controllers(&spec.limits)?;
-        let (container, running) =
-            Container::start(&self.runtime, &self.rootfs, spec, &self.store)?;
+        // A server starts sandboxes for days, so the files are checked again for each.
+        let is_later = self.has_started.swap(true, Ordering::Relaxed);
+        let rootfs = match self.cached.as_ref().filter(|_| is_later) {
+            Some(image) => &Rootfs::unpack(image, Keep::Cached, &self.store)?,
+            None => &self.rootfs,
+        };
+        let (container, running) = Container::start(&self.runtime, rootfs, spec, &self.store)?;
         Ok((Box::new(container), running))
     }
 }

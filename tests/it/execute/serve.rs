@@ -53,6 +53,16 @@ fn pruning_beside_a_server_spares_what_it_uses(lab: &Lab) {
     server.create();
 }
 
+fn a_server_repairs_a_template_that_was_damaged(lab: &Lab) {
+    let server = Server::start(lab, BUSYBOX);
+    server.create();
+    let shell = "cache/v1/state/rootfs-1/*/root/bin/sh";
+    lab.case.sh(&format!("rm {shell}")).ok();
+
+    server.create();
+    lab.case.sh(&format!("ls -d {shell}")).ok();
+}
+
 fn a_stopped_server_removes_its_sandboxes(lab: &Lab) {
     let mut server = occupied(lab);
     let names = lab.sandboxes();
@@ -147,6 +157,7 @@ on_runc!(
     a_restarted_server_leaves_no_orphan,
     sandboxes_die_with_a_killed_server,
     pruning_beside_a_server_spares_what_it_uses,
+    a_server_repairs_a_template_that_was_damaged,
     a_stopped_server_removes_its_sandboxes,
     a_sandbox_is_reaped_without_being_asked_about,
     a_request_and_its_retry_make_one_sandbox,
