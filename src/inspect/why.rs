@@ -101,8 +101,10 @@ fn identify<'a>(
     let is_bare = asked.parent().is_root();
     let namesakes = scanned.merged.iter().filter(|(path, _)| path.name() == asked.name());
     let namesakes: Vec<_> = namesakes.filter(|_| is_bare).take(MAX_CHOICES).collect();
+    // A folder of a package's name is most often its documentation, which has no chain.
+    let is_one_file = matches!(namesakes[..], [(_, entry)] if entry.kind != Kind::Directory);
     if is_bare
-        && namesakes.len() != 1
+        && !is_one_file
         && let Some(found) = nearest_file_of(scanned, &String::from_utf8_lossy(asked.name()))
     {
         return Ok(found);
@@ -130,7 +132,10 @@ fn nearest_file_of<'a>(
         package.is_some_and(|it| distribution_name(&it.name) == name)
     };
     let files = scanned.merged.iter().filter(|(_, it)| it.kind != Kind::Directory).filter(is_its);
-    let (path, entry) = files.min_by_key(|(path, _)| chain(scanned, path).len())?;
+    let (path, entry) = files.min_by_key(|(path, _)| {
+        let is_telling = [name.as_bytes(), b"METADATA"].contains(&path.name());
+        (chain(scanned, path).len(), !is_telling)
+    })?;
     Some((path.clone(), entry))
 }
 

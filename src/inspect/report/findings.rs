@@ -40,7 +40,8 @@ fn steps(Link { path, package, reason }: &Link) -> Vec<[String; 3]> {
         |verb: &str| [verb.to_owned(), path.to_string(), package.clone().unwrap_or_default()];
     match reason {
         Reason::Requested { line } => {
-            vec![["the recipe has".to_owned(), line.clone(), String::new()], step("which brings")]
+            let line = line.strip_prefix("the recipe: ").unwrap_or(line).to_owned();
+            vec![["the recipe has".to_owned(), line, String::new()], step("which brings")]
         }
         Reason::Needed { .. } => vec![step("which needs")],
         Reason::Loaded { .. } => vec![step("which loads")],

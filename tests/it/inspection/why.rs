@@ -21,9 +21,11 @@ fn the_chain_leads_from_the_recipe_to_the_file() {
 
 #[test]
 fn a_packages_name_leads_to_the_file_that_brought_it() {
-    let case = case_with(&[tar(), toolbox_layer()]);
-    let why = case.ohpack("why image LibNSS3 --json").json();
-    assert_eq!(why["path"], "/openhands/lib/libnss3.so");
+    let case = case_with(&[tar().file("doc/libnss3/copyright", ""), toolbox_layer()]);
+    for name in ["libnss3", "LibNSS3"] {
+        let why = case.ohpack(&format!("why image {name} --json")).json();
+        assert_eq!(why["path"], "/openhands/lib/libnss3.so");
+    }
     case.ohpack("why image /openhands/libnss3").exits(1);
 }
 
