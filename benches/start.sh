@@ -52,18 +52,18 @@ inside /uv pip install --quiet --no-deps --python mini --target claude -r claude
 sync
 find "$prefix" mini claude -type f -size +1M -exec dd if={} iflag=nocache count=0 status=none ';'
 
-# compare NAME RUNS OURS THEIRS: they take turns, so that a slow spell of the machine falls on both.
+# compare NAME ROUNDS OURS THEIRS: single runs take turns, so that a slow spell of the machine falls on both.
 compare() {
-    for round in 1 2 3 4 5; do
-        inside hyperfine --shell none --style none --warmup 1 --runs "$2" --export-json "$1-$round.json" \
-            "$3" "$4" "$4" "$3" &>/dev/null
-    done
-    # shellcheck disable=SC2016  # It is jq's.
-    local median='[.[].results[] | select(.command == $it).times[]] | sort | .[length / 2 | floor]' ours theirs
-    ours=$(jq -s --arg it "$3" "$median" "$1"-?.json) theirs=$(jq -s --arg it "$4" "$median" "$1"-?.json)
-    figure "start: $3" "$ours" s
-    figure "start: the same, plainly installed" "$theirs" s
-    target "start: $1, times as long" "$(ratio "$ours" "$theirs")" '<=' 1.05
+    local turns=() pairs
+    for _ in $(seq "$2"); do turns+=("$3" "$4" "$4" "$3"); done
+    inside hyperfine --shell none --style none --runs 1 --export-json times.json "${turns[@]}" &>/dev/null
+
+    # Ours and theirs, without the first round, which warms up.
+    pairs=$(jq '[.results[4:][].mean] | [range(0; length; 4) as $at | [.[$at], .[$at + 1]], [.[$at + 3], .[$at + 2]]]' times.json)
+    median() { jq "map($1) | sort | .[length / 2 | floor]" <<<"$pairs"; }
+    figure "start: $3" "$(median '.[0]')" s
+    figure "start: the same, plainly installed" "$(median '.[1]')" s
+    target "start: $1, times as long" "$(median '.[0] / .[1]')" '<=' 1.05
 }
-compare mini 3 '/openhands/bin/mini --help' 'mini/bin/mini --help'
-compare claude 20 '/openhands/bin/claude --version' 'claude/claude_agent_sdk/_bundled/claude --version'
+compare mini 31 '/openhands/bin/mini --help' 'mini/bin/mini --help'
+compare claude 151 '/openhands/bin/claude --version' 'claude/claude_agent_sdk/_bundled/claude --version'
