@@ -10,6 +10,7 @@ use super::scan::MAX_DOCUMENT;
 use crate::oci::layer::{Kind, MergedEntry, Position};
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
+use crate::support::tree::recorded_path;
 
 #[derive(Clone, Copy)]
 enum FileList {
@@ -59,9 +60,8 @@ impl FileList {
                 Some(Claim::Named("apk", Database::Apk.package(owner)?.name))
             }
             Self::Wheel => {
-                let mut names = text.lines().filter_map(|line| line.rsplitn(3, ',').last());
                 let claim = named_by(list.parent().join("METADATA"))?;
-                names.any(|file| is_it(root.join(file.trim_matches('"')))).then_some(claim)
+                text.lines().any(|line| is_it(root.join(recorded_path(line)))).then_some(claim)
             }
             Self::Conda => {
                 let package: Value = serde_json::from_str(text).ok()?;

@@ -7,7 +7,9 @@ use crate::oci::layer::Pack;
 use crate::recipe::lock::Pin;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
-use crate::support::tree::{Content, Ecosystem, Entry, Origin, Package, Tree, distribution_name};
+use crate::support::tree::{
+    Content, Ecosystem, Entry, Origin, Package, Tree, distribution_name, recorded_path,
+};
 
 /// Longer than any licence's name. Some packages put the whole text in that field.
 const LONGEST_NAME: usize = 100;
@@ -101,11 +103,6 @@ pub fn is_description(path: &ImagePath, name: &str) -> bool {
     names.next() == Some(name.as_bytes())
         && names.next().is_some_and(|it| it.ends_with(b".dist-info"))
         && names.next() == Some(b"site-packages")
-}
-
-/// The path in one line of a `RECORD`.
-pub fn recorded_path(line: &str) -> &str {
-    line.rsplitn(3, ',').last().unwrap_or_default().trim_matches('"')
 }
 
 pub fn text(content: &Content) -> Result<String> {

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::distribution::{self, Distribution, is_description, recorded_path};
+use super::distribution::{self, Distribution, is_description};
 use crate::oci::layer::Pack;
 use crate::recipe::lock::Pin;
 use crate::source::environment::Environment;
 use crate::source::interpreter::Interpreter;
 use crate::support::error::Result;
 use crate::support::path::ImagePath;
-use crate::support::tree::{Entry, Node, Origin, Scan, Tree};
+use crate::support::tree::{Entry, Node, Origin, Scan, Tree, recorded_path};
 
 /// These hold the host's paths and times, or a URL that may have had credentials.
 const TRACES: [&str; 4] = ["direct_url.json", "uv_cache.json", "uv_build.json", "REQUESTED"];

@@ -97,13 +97,8 @@ impl Source for Packages {
         let mut installed = Vec::new();
         for pack in self.cached(fetcher, pins) {
             let pack = downloaded(pack, "a Python package")?;
-            installed.extend(place(
-                &pack,
-                python,
-                pins,
-                &|it| asked.contains(it),
-                &mut dependencies,
-            )?);
+            let placed = place(&pack, python, pins, &|it| asked.contains(it), &mut dependencies)?;
+            installed.extend(placed);
         }
         let needs = self.locals.iter().flat_map(|local| &local.requires);
         let wanted: Vec<String> = self.requirements.wanted.iter().chain(needs).cloned().collect();

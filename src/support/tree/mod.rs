@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use content::{Bytes, Content, Patch};
 pub use glob::{Globs, find, find_any};
-pub use origin::{Ecosystem, Origin, Package, distribution_name};
+pub use origin::{Ecosystem, Origin, Package, distribution_name, recorded_path};
 pub use scan::{Scan, read_host_entry};
 pub use view::{HostRoot, Union, View};
 

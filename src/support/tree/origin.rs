@@ -98,3 +98,8 @@ impl From<Package> for Arc<Origin> {
 pub fn distribution_name(name: &str) -> String {
     name.to_lowercase().replace(['_', '.'], "-")
 }
+
+/// The path in one line of a Python package's `RECORD`.
+pub fn recorded_path(line: &str) -> &str {
+    line.rsplitn(3, ',').last().unwrap_or_default().trim_matches('"')
+}

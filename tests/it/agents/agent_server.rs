@@ -9,9 +9,9 @@ import sys
 from openhands.workspace import DockerWorkspace
 from openhands.workspace.docker.workspace import find_available_tcp_port
 
-# The default of two minutes runs out when other tests have the processors.
 # Below the ports of outgoing connections, and apart from those of the Ghostwriter example.
 port = find_available_tcp_port(25000, 29999)
+# The default of two minutes runs out when other tests have the processors.
 with DockerWorkspace(server_image=sys.argv[1], host_port=port, health_check_timeout=600) as workspace:
     result = workspace.execute_command(sys.argv[2])
     print(f"status={result.exit_code}\n{result.stdout}{result.stderr}")
